@@ -1,0 +1,50 @@
+"""Find small, sparse objects in large images by looking closely only where it pays."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from zoomscout.auto.evidence import Evidence as Evidence
+    from zoomscout.datasets.layouts import read_dataset as read_dataset
+    from zoomscout.detections import Detections as Detections
+    from zoomscout.detectors.base import Detector as Detector
+    from zoomscout.detectors.load import load_detector as load_detector
+    from zoomscout.errors import ImageError as ImageError
+    from zoomscout.errors import ZoomscoutError as ZoomscoutError
+    from zoomscout.evaluation.scores import evaluate as evaluate
+    from zoomscout.finder import Finder as Finder
+    from zoomscout.finder import detect as detect
+    from zoomscout.results import Result as Result
+    from zoomscout.search.windows import Optics as Optics
+    from zoomscout.writers.pictures import draw as draw
+    from zoomscout.writers.results_file import ResultsFile as ResultsFile
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command's help does not wait for numpy and OpenCV.
+_HOMES = {
+    "Detections": "detections",
+    "Detector": "detectors.base",
+    "Evidence": "auto.evidence",
+    "Finder": "finder",
+    "ImageError": "errors",
+    "Optics": "search.windows",
+    "Result": "results",
+    "ResultsFile": "writers.results_file",
+    "ZoomscoutError": "errors",
+    "detect": "finder",
+    "draw": "writers.pictures",
+    "evaluate": "evaluation.scores",
+    "load_detector": "detectors.load",
+    "read_dataset": "datasets.layouts",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'zoomscout' has no attribute {name!r}")
+    return getattr(import_module(f"zoomscout.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -1,0 +1,3 @@
+from zoomscout.cli import main
+
+main()

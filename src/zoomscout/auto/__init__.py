@@ -1,0 +1,1 @@
+"""Skipping that is earned: evidence, audit and the choice of cue."""

@@ -1,0 +1,111 @@
+"""What is known of the cue's recall on this job, and the rule for skipping."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from typing import Self
+
+from scipy.special import bdtrc, betaincinv
+
+from zoomscout.auto.appearance import Appearance, alike
+
+CONFIDENCE = 0.9
+MARGIN = 0.05  # how far below the wanted recall the lower bound, or any one class, may lie
+KEPT = 600  # the newest trials
+SURPRISE, RECENT = 0.01, 30
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One confirmed object. `reach` is the first of the cue's reaches that led to it, if any."""
+
+    label: str
+    box: tuple[float, ...]
+    reach: int | None
+    appearance: Appearance
+
+    def caught(self, reach: int) -> bool:
+        return self.reach is not None and self.reach <= reach
+
+    def repeats(self, other: "Trial") -> bool:
+        """The same outcome for what is probably the same object in another frame."""
+        if (self.label, self.reach) != (other.label, other.reach):
+            return False
+        small, large = sorted(math.dist(box[:2], box[2:]) for box in (self.box, other.box))
+        return large <= 1.5 * small and math.dist(self.box, other.box) <= 2 * large
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A recall, and the bound that the true one exceeds with 90% confidence."""
+
+    recall: float
+    lower: float
+
+    @classmethod
+    def from_counts(cls, caught: int, total: int) -> Self:
+        """Clopper and Pearson's exact bound."""
+        if not caught:
+            return cls(0.0, 0.0)
+        return cls(caught / total, float(betaincinv(caught, total - caught + 1, 1 - CONFIDENCE)))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Trials, oldest first. It holds for one detector, set of classes and minimum score."""
+
+    trials: tuple[Trial, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.trials)
+
+    def merge(self, other: "Evidence") -> "Evidence":
+        """Both, with the trials that they share counted once."""
+        return Evidence(tuple(dict.fromkeys(self.trials + other.trials))[-KEPT:])
+
+    def like(self, appearance: Appearance) -> "Evidence":
+        return Evidence(tuple(each for each in self.trials if alike(each.appearance, appearance)))
+
+    def without(self, trials: Iterable[Trial]) -> "Evidence":
+        dropped = set(trials)
+        return Evidence(tuple(each for each in self.trials if each not in dropped))
+
+    def estimate(self, reach: int) -> Estimate:
+        return Estimate.from_counts(sum(each.caught(reach) for each in self.trials), len(self))
+
+    def supports(self, reach: int, recall: float) -> bool:
+        estimate = self.estimate(reach)
+        totals = Counter(each.label for each in self.trials)
+        caught = Counter(each.label for each in self.trials if each.caught(reach))
+        return (
+            estimate.recall >= recall
+            and estimate.lower >= recall - MARGIN
+            and all(caught[label] / total >= recall - MARGIN for label, total in totals.items())
+        )
+
+    def outdated(self, reach: int, recall: float) -> tuple[Trial, ...]:
+        """The trials before a recent run with more misses than `recall` can explain."""
+        misses = 0
+        for count, trial in enumerate(reversed(self.trials[-RECENT:]), 1):
+            misses += not trial.caught(reach)
+            if misses > 1 and bdtrc(misses - 1, count, 1 - recall) < SURPRISE:
+                return self.trials[:-count]
+        return ()
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, "trials": [astuple(each) for each in self.trials]})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        stored = json.loads(text)
+        if stored["format"] != FORMAT:
+            raise ValueError(f"evidence of format {stored['format']} needs a newer zoomscout")
+        return cls(
+            tuple(
+                Trial(label, tuple(box), reach, tuple(appearance))
+                for label, box, reach, appearance in stored["trials"]
+            )
+        )

@@ -1,0 +1,102 @@
+"""Put objects that tiles found to the cue: would it have led the search to them?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.auto.appearance import Appearance
+from zoomscout.auto.evidence import Evidence, Trial
+from zoomscout.cues.hints import REACHES, hint_windows, scale_for, well_inside, window_around
+from zoomscout.detections import Detections
+from zoomscout.search.looks import shown_whole
+from zoomscout.search.scan import Scan
+from zoomscout.search.windows import CLOSER, Layout, Window
+
+SAME_PLACE = 0.3  # IoU: two looks at a small object agree only roughly
+
+
+def dearest_trial(layout: Layout) -> float:
+    """About the most that one trial costs: a survey look, and a centred one."""
+    centred = window_around(np.array([0, 0, 64, 64]) / layout.tile_scale, layout.tile_scale, layout)
+    return layout.cost(centred, *{layout.survey[0]} - {layout.overview})
+
+
+class Examiner:
+    """Trials on one image. `known` is the evidence from images like it."""
+
+    def __init__(self, scan: Scan, appearance: Appearance, known: Evidence, min_score: float):
+        self.scan, self.appearance, self.known, self.min_score = scan, appearance, known, min_score
+        self._plans: dict[tuple[Window, int], list[Window]] = {}
+        self._centred: list[Window] = []
+
+    def examine(self, found: Detections, random: np.random.Generator, allowance: float) -> Evidence:
+        """Trials of a random sample of `found`, for at most `allowance` in further looks.
+
+        Whether to go on is settled before the next object is drawn, so stopping favours neither
+        the cheap catches nor the dear misses.
+        """
+        scan, layout = self.scan, self.scan.layout
+        trials, reserve = [], dearest_trial(layout)
+        for survey, target in self._drawn(found, random):
+            if min(allowance, scan.pixels_left()) < reserve:
+                break
+            before = len(scan.looks)
+            if trial := self._try(target, survey):
+                trials.append(trial)
+            allowance -= layout.cost(*list(scan.looks)[before:])
+        return Evidence(tuple(trials))
+
+    def _drawn(
+        self, found: Detections, random: np.random.Generator
+    ) -> Iterator[tuple[Window, Detections]]:
+        """In random order, one survey window after another, as its objects share a look."""
+        survey = self.scan.layout.survey
+        points = np.tile(boxes.centres(found.boxes), 2)
+        rows, windows = boxes.touching_pairs(points, boxes.as_boxes([s.region for s in survey]))
+        owner = np.zeros(len(found), dtype=int)
+        owner[rows] = windows
+        for index in random.permutation(np.unique(owner)):
+            for row in random.permutation(np.flatnonzero(owner == index)):
+                yield survey[index], found[row]
+
+    def _try(self, target: Detections, survey: Window) -> Trial | None:
+        """None for an object already counted, and for one that no second look confirms."""
+        seen_again = self._reports(self.scan.layout.overview, target) or self._reports(
+            survey, target
+        )
+        reach = 0 if seen_again else self._first_reach(target, survey)
+        box = tuple(target.boxes[0].round(1).tolist())
+        trial = Trial(str(target.labels[0]), box, reach, self.appearance)
+        if any(map(trial.repeats, self.known.trials)):
+            return None
+        return trial if seen_again or self._reports(self._centred_on(target), target) else None
+
+    def _reports(self, window: Window, target: Detections) -> bool:
+        self.scan.run([window])
+        if window not in self.scan.looks:  # the budget ran out
+            return False
+        found = self.scan.looks[window].found
+        same = (found.labels == target.labels[0]) & (found.scores >= self.min_score)
+        return bool((boxes.iou(found.boxes[same], target.boxes[0]) >= SAME_PLACE).any())
+
+    def _first_reach(self, target: Detections, survey: Window) -> int | None:
+        layout, box = self.scan.layout, target.boxes[0]
+        needed = float(scale_for(box, layout)) / CLOSER
+        for index, reach in enumerate(REACHES if survey in self.scan.looks else ()):
+            if (survey, index) not in self._plans:
+                self._plans[survey, index] = hint_windows(self.scan.looks[survey], layout, reach)
+            if shown_whole(box[None], np.array([needed]), self._plans[survey, index], layout.size):
+                return index
+        return None
+
+    def _centred_on(self, target: Detections) -> Window:
+        """Neighbours share a look, as they would share a hint's window."""
+        layout, box = self.scan.layout, target.boxes[0]
+        for window in self._centred:
+            if well_inside(box, window, layout):
+                return window
+        extent = boxes.sides(box).max() * layout.tile_scale
+        scale = layout.tile_scale * min(1, layout.optics.side / 2 / extent)
+        self._centred.append(window_around(box, scale, layout))
+        return self._centred[-1]

@@ -1,0 +1,78 @@
+"""Box geometry. A box is continuous (x1, y1, x2, y2); functions broadcast over leading axes."""
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]  # (height, width, 3), RGB
+Region = tuple[int, int, int, int]  # a box of whole pixels
+Size = tuple[int, int]  # (width, height)
+
+OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])
+
+
+def as_boxes(values: ArrayLike) -> Floats:
+    """(N, 4), also when empty."""
+    return np.asarray(values, dtype=np.float64).reshape(-1, 4)
+
+
+def from_xywh(boxes: Floats) -> Floats:
+    return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:]], axis=-1)
+
+
+def to_xywh(boxes: Floats) -> Floats:
+    return np.concatenate([boxes[..., :2], sides(boxes)], axis=-1)
+
+
+def around(middles: Floats, sizes: Floats) -> Floats:
+    return np.concatenate([middles - sizes / 2, middles + sizes / 2], axis=-1)
+
+
+def sides(boxes: Floats) -> Floats:
+    """(width, height); zero where a box is inverted."""
+    return np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
+
+
+def centres(boxes: Floats) -> Floats:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def area(boxes: Floats) -> Floats:
+    extent = sides(boxes)
+    return extent[..., 0] * extent[..., 1]
+
+
+def intersection(a: Floats, b: Floats) -> Floats:
+    """The shared box, which has no area if there is none."""
+    return np.concatenate(
+        [np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])], axis=-1
+    )
+
+
+def hull(a: Floats, b: Floats) -> Floats:
+    return np.maximum(a * OUTWARD, b * OUTWARD) * OUTWARD
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union; 0 for boxes without area."""
+    shared = area(intersection(a, b))
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-12)
+
+
+def clearance(inner: Floats, outer: Floats) -> Floats:
+    """How far each of the four edges of `inner` lies inside `outer`; negative if outside."""
+    return (outer - inner) * OUTWARD
+
+
+def touching_pairs(a: Floats, b: Floats) -> tuple[Indices, Indices]:
+    """Every (i, j) where a[i] meets b[j], in time that follows the number of pairs."""
+    first, second = shapely.STRtree(shapely.box(*b.T)).query(shapely.box(*a.T))
+    return first, second
+
+
+def covered_area(boxes: Floats) -> float:
+    """The area of the union."""
+    return float(shapely.union_all(shapely.box(*boxes.T)).area)

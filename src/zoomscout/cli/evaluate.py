@@ -1,0 +1,107 @@
+"""`zoomscout eval`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from zoomscout.cli import flags
+from zoomscout.cli.terminal import complain, progress_bar, tell
+from zoomscout.errors import ZoomscoutError
+from zoomscout.options import (
+    DEFAULT_MIN_SCORE,
+    DEFAULT_MODEL,
+    DEFAULT_RECALL,
+    EVALUATION_FLOOR,
+    Metric,
+)
+
+
+def evaluate(
+    dataset: Annotated[Path, Argument(help="A folder or file in COCO, VOC or YOLO layout.")],
+    results: Annotated[Path | None, Option(metavar="FILE", help="Results to score.")] = None,
+    model: Annotated[
+        str | None, Option(help=f"Or a model to run and score. [default: {DEFAULT_MODEL}]")
+    ] = None,
+    split: Annotated[str | None, Option(help="[default: the one held out from training]")] = None,
+    metric: Annotated[Metric, Option(help="voc07 is 11-point AP; voc is all-point.")] = "coco",
+    iou: Annotated[float, Option(help="For VOC's AP, precision and recall.")] = 0.5,
+    classes: flags.Classes = None,
+    min_score: flags.MinScore = DEFAULT_MIN_SCORE,
+    zoom: flags.ZoomMode = "auto",
+    recall: flags.Recall = DEFAULT_RECALL,
+    budget: flags.Budget = None,
+    device: flags.Device = "auto",
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Score a model or a results file against labels."""
+    from zoomscout.datasets.layouts import read_dataset
+    from zoomscout.detections import Detections
+    from zoomscout.detectors.base import match_classes
+    from zoomscout.detectors.load import class_names
+    from zoomscout.evaluation import scores
+    from zoomscout.evaluation.predictions import read_predictions
+    from zoomscout.finder import Finder, split_classes
+
+    if results and model:
+        raise ZoomscoutError("give --results or --model, not both")
+    if not 0 < iou <= 1:
+        raise ZoomscoutError(f"--iou must be above 0 and at most 1, not {iou}")
+    labelled = read_dataset(dataset, split)
+    if wanted := split_classes(classes):
+        labelled = scores.only_classes(
+            labelled, match_classes(wanted, labelled.classes, "data set")
+        )
+    broken = []
+
+    def skip(error: Exception) -> None:
+        broken.append(str(error))
+        complain(f"counted as missed: {error}")
+
+    if results:
+        found = read_predictions(results, labelled)
+    else:
+        paths = [sample.path for sample in labelled.samples]
+        if missing := [path for path in paths if not path.is_file()]:
+            raise ZoomscoutError(f"{missing[0]}: no such image ({len(missing)} are missing)")
+        model = model or DEFAULT_MODEL
+        finder = Finder(
+            model,
+            classes=scores.shared_classes(class_names(model), labelled.classes),
+            min_score=min_score,
+            floor=EVALUATION_FLOOR,
+            zoom=zoom,
+            recall=recall,
+            budget=budget,
+            device=device,
+        )
+        by_image: dict[str | None, Detections] = {}
+        with progress_bar(len(paths)) as advance:
+            for result in finder.stream(paths, on_error=skip):
+                if result.image not in by_image:
+                    advance()
+                by_image[result.image] = result
+        tell(finder.summary)
+        found = [by_image.get(str(path), Detections()) for path in paths]
+    figures = scores.evaluate(labelled, found, metric, iou, min_score)
+    print(json.dumps(figures) if as_json else _table(figures))
+    if broken:
+        raise Exit(1)
+
+
+def _table(figures: dict[str, Any]) -> str:
+    def row(name: str, value: float | None) -> str:
+        return f"{name:<20}{'-' if value is None else f'{value * 100:.1f}':>6}"
+
+    lines = [
+        f"{figures['images']} images, {figures['objects']} objects; {figures['metric']} metric"
+    ]
+    if cap := figures.get("max_detections"):
+        lines[0] += f"; up to {cap} boxes a class and image"
+    lines += [row(name, value) for name, value in figures.items() if name.startswith(("AP", "AR"))]
+    lines.append(f"\nAt score {figures['min_score']:g} and IoU {figures['iou']:g}")
+    lines += [row(name, figures[name]) for name in ("precision", "recall")]
+    lines.append("\nAP by class")
+    lines += [row(name, value) for name, value in figures["per_class"].items()]
+    return "\n".join(lines)

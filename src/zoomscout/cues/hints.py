@@ -1,0 +1,123 @@
+"""Look closer where the detector saw something small, however weakly."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.boxes import Floats
+from zoomscout.cues.tiles import parts_of
+from zoomscout.search.looks import CLEAR_SIDE, Look, interiors, shown_whole
+from zoomscout.search.scan import Scan
+from zoomscout.search.windows import CLOSER, Layout, Window
+
+CONTEXT = 160.0  # input pixels on each side of a hint; with less, boxes go astray
+STRONG = 0.3  # a hint this strong is always followed
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far down the weak hints a search goes.
+
+    It stops at `noise` times the detector's noise level, or once the windows on a look cost
+    `share` of what tiling that look would.
+    """
+
+    noise: float
+    share: float
+
+
+REACHES = (Reach(10, 0.1), Reach(3, 0.22), Reach(1, 0.4))
+
+
+def search_hints(scan: Scan, reach: Reach = REACHES[0], also: Sequence[Window] = ()) -> None:
+    """Survey the image and follow the hints. `also` joins the same frontier."""
+
+    def expand(scan: Scan, looks: list[Look]) -> list[Window]:
+        windows: list[Window] = []
+        for look in looks:
+            # A survey look is planned alone, so that its recall can be measured alone.
+            planned = [] if look.window in scan.layout.survey else [*scan.planned, *windows]
+            windows += hint_windows(look, scan.layout, reach, planned)
+        return windows
+
+    overview = scan.overview()
+    if overview.window not in scan.layout.survey:
+        scan.run([*also, *scan.layout.survey], expand)
+    scan.run([*expand(scan, [overview]), *also], expand)
+
+
+def hint_windows(
+    look: Look, layout: Layout, reach: Reach, planned: Sequence[Window] = ()
+) -> list[Window]:
+    """Windows on the small or cut boxes of one look that `planned` does not show well enough."""
+    surveying = look.window in layout.survey
+    if look.full and (surveying or look.window != layout.overview):
+        return parts_of(look.window, layout)
+    if not layout.tiles:
+        return []
+    floor = min(reach.noise * layout.optics.hint_floor, STRONG) if surveying else STRONG
+    found = look.found[look.found.scores >= floor]
+    cut = boxes.clearance(found.boxes, interiors([look.window], layout.size)) < 0
+    beyond = cut * boxes.OUTWARD * np.tile(boxes.sides(found.boxes), 2)  # it may be as long again
+    targets = boxes.intersection(found.boxes + beyond, layout.whole.box)
+    scales = scale_for(targets, layout)
+    wanted = scales >= CLOSER * layout.survey[0].scale
+    wanted &= ~shown_whole(targets, scales / CLOSER, [look.window, *planned], layout.size)
+
+    tiling = layout.tiling_cost * math.prod(look.window.size) / math.prod(layout.size)
+    plan = _Plan(layout)
+    for row in sorted(np.flatnonzero(wanted), key=lambda row: -found.scores[row]):
+        if found.scores[row] < STRONG and plan.cost >= reach.share * tiling:
+            break
+        plan.add(targets[row], float(scales[row]), float(found.scores[row]))
+    if surveying and plan.cost > tiling:
+        tiles = parts_of(look.window, layout)
+        if layout.cost(*tiles) < plan.cost:
+            return [replace(tile, priority=1) for tile in tiles]
+    return plan.windows
+
+
+def scale_for(targets: Floats, layout: Layout) -> Floats:
+    """The tiles' scale, halved for as long as the object stays clear."""
+    longest = boxes.sides(targets).max(axis=-1).clip(min=1)
+    halvings: Floats = np.floor(np.log2(longest * layout.tile_scale / CLEAR_SIDE)).clip(min=0)
+    return layout.tile_scale / 2**halvings
+
+
+def window_around(target: Floats, scale: float, layout: Layout, priority: float = 0.0) -> Window:
+    return layout.window_on(target + boxes.OUTWARD * CONTEXT / scale, scale, priority)
+
+
+def well_inside(target: Floats, window: Window, layout: Layout) -> bool:
+    padded = target + boxes.OUTWARD * CONTEXT / 3 / window.scale
+    in_image = boxes.intersection(padded, layout.whole.box)
+    return bool((boxes.clearance(in_image, window.box) >= 0).all())
+
+
+class _Plan:
+    """Windows under construction: a hint joins one if that costs less than a window of its own."""
+
+    def __init__(self, layout: Layout):
+        self.layout = layout
+        self.windows: list[Window] = []
+        self._cores: list[Floats] = []  # the hull of each window's hints
+        self.cost = 0.0
+
+    def add(self, target: Floats, scale: float, score: float) -> None:
+        layout = self.layout
+        if any(each.scale >= scale and well_inside(target, each, layout) for each in self.windows):
+            return
+        own = window_around(target, scale, layout, priority=1 + score)
+        options = [(layout.cost(own), len(self.windows), own, target)]
+        for index, (window, core) in enumerate(zip(self.windows, self._cores, strict=True)):
+            joint = boxes.hull(core, target)
+            fits = boxes.sides(joint).max() * scale + 2 * CONTEXT <= layout.optics.side
+            if fits and math.isclose(window.scale, scale):
+                grown = window_around(joint, scale, layout, window.priority)
+                options.append((layout.cost(grown) - layout.cost(window), index, grown, joint))
+        extra, index, window, core = min(options, key=lambda option: option[:2])
+        self.windows[index : index + 1], self._cores[index : index + 1] = [window], [core]
+        self.cost += extra

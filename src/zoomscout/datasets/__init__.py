@@ -1,0 +1,1 @@
+"""Labelled data sets in COCO, VOC and YOLO layout."""

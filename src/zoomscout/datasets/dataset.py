@@ -1,0 +1,86 @@
+"""A labelled data set, whatever layout it came in."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.boxes import Floats
+from zoomscout.errors import ZoomscoutError, first_line
+
+HELD_OUT = ("val", "valid", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Label:
+    """One object. Scoring ignores a `difficult` one, and any number of boxes on a `crowd`.
+
+    `area` is the mask's, where the data set gives one.
+    """
+
+    name: str
+    box: tuple[float, float, float, float]
+    difficult: bool = False
+    crowd: bool = False
+    area: float | None = None
+
+    def __post_init__(self) -> None:
+        x1, y1, x2, y2 = self.box
+        if not 0 <= min(x2 - x1, y2 - y1) <= x2 - x1 + y2 - y1 < np.inf:
+            raise ValueError(f"the box {self.box} of {self.name!r} is inverted or not a number")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`path` need not exist: scoring a results file takes no pixels. `id` is COCO's, as text."""
+
+    path: Path
+    labels: list[Label] = field(default_factory=list)
+    id: str | None = None
+
+    @property
+    def boxes(self) -> Floats:
+        return boxes.as_boxes([label.box for label in self.labels])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`categories` maps COCO's category ids, as text, to names."""
+
+    samples: list[Sample]
+    classes: list[str]
+    categories: dict[str, str] = field(default_factory=dict)
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig")
+
+
+@contextmanager
+def parsing(place: object) -> Iterator[None]:
+    """Turn a failure to parse into one line that names the file, or the line in it."""
+    try:
+        yield
+    except KeyError as error:
+        raise ZoomscoutError(f"{place}: {error} is missing") from error
+    except UnicodeError as error:
+        raise ZoomscoutError(f"{place}: not UTF-8 text; save it as UTF-8") from error
+    except (ValueError, TypeError, AttributeError, IndexError, SyntaxError) as error:
+        raise ZoomscoutError(f"{place}: {first_line(error)}") from error
+
+
+def choose_split(available: Sequence[str], wanted: str | None, where: Path) -> str:
+    """The named split; else the only one; else the one held out from training."""
+    if wanted is None and len(available) == 1:
+        return available[0]
+    for name in [wanted] if wanted else HELD_OUT:
+        exact = [split for split in available if split.casefold() == name.casefold()]
+        # COCO adds a year, as in val2017.
+        dated = [split for split in available if split.rstrip("0123456789") == name]
+        if len(exact or dated) == 1:
+            return (exact or dated)[0]
+    problem = f"no split {wanted!r}" if wanted else "choose a split with --split"
+    raise ZoomscoutError(f"{where}: {problem}; it has {', '.join(available) or 'no splits'}")

@@ -1,0 +1,68 @@
+"""PASCAL VOC XML: boxes count from 1 and include their last pixel."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from zoomscout.datasets.coco import as_path
+from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split, parsing, read_text
+from zoomscout.errors import ZoomscoutError
+from zoomscout.sources.files import IMAGE_SUFFIXES, files_under
+
+
+def read_voc(folder: Path, split: str | None) -> Dataset:
+    """The original layout, or any folder that holds images and an XML file for each."""
+    labels = folder / "Annotations" if (folder / "Annotations").is_dir() else folder
+    files = files_under(labels, [".xml"])
+    lists = {
+        path.stem: path
+        for path in sorted((folder / "ImageSets" / "Main").glob("*.txt"))
+        if "_" not in path.stem or path.stem == split  # the others list one class each
+    }
+    if lists or split:
+        # In VOC, val is a part of the training images.
+        chosen = choose_split(list(lists), split or ("test" if "test" in lists else None), folder)
+        files = _listed(lists[chosen], files, labels)
+    pictures = folder / "JPEGImages" if (folder / "JPEGImages").is_dir() else folder
+    by_stem: dict[str, list[Path]] = {}
+    for image in files_under(pictures, IMAGE_SUFFIXES):
+        by_stem.setdefault(image.stem, []).append(image)
+
+    samples = []
+    for path in files:
+        name, objects = read_voc_file(path)
+        same = by_stem.get(path.stem) or by_stem.get(Path(name).stem) or [pictures / name]
+        subfolder = path.parent.relative_to(labels).parts
+        beside = [image for image in same if image.parent.relative_to(pictures).parts == subfolder]
+        samples.append(Sample((beside or same)[0], objects))
+    return Dataset(samples, sorted({label.name for each in samples for label in each.labels}))
+
+
+def read_voc_file(path: Path) -> tuple[str, list[Label]]:
+    """The image's file name and its objects. Parts of objects are not objects."""
+    with parsing(path):
+        root = ElementTree.parse(path).getroot()
+        if root.tag != "annotation":
+            raise ValueError(f"not a VOC label file: it starts with <{root.tag}>")
+        labels = []
+        for element in root.findall("object"):
+            x1, y1, x2, y2 = (
+                float(_text(element, f"bndbox/{edge}")) for edge in ("xmin", "ymin", "xmax", "ymax")
+            )
+            difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+            labels.append(Label(_text(element, "name"), (x1 - 1, y1 - 1, x2, y2), difficult))
+        return as_path((root.findtext("filename") or "").strip()).name or f"{path.stem}.jpg", labels
+
+
+def _text(element: ElementTree.Element, tag: str) -> str:
+    if not (text := (element.findtext(tag) or "").strip()):
+        raise ValueError(f"an object has no <{tag}>")
+    return text
+
+
+def _listed(listing: Path, files: list[Path], labels: Path) -> list[Path]:
+    by_id = {path.relative_to(labels).with_suffix("").as_posix(): path for path in files}
+    with parsing(listing):
+        ids = dict.fromkeys(filter(None, map(str.strip, read_text(listing).splitlines())))
+    if missing := [name for name in ids if name not in by_id]:
+        raise ZoomscoutError(f"{listing}: {missing[0]!r} has no XML file in {labels}")
+    return [by_id[name] for name in ids]

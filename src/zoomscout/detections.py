@@ -1,0 +1,45 @@
+"""The one shape that every detector's output takes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from zoomscout.boxes import Floats, Indices, Mask, as_boxes
+
+
+class Detections:
+    """Equally long columns: `boxes` (N, 4) as x1, y1, x2, y2; `scores` (N,); `labels` (N,) names.
+
+    A detector gives boxes in its crop's pixels; everywhere else they are in the image's.
+    """
+
+    def __init__(self, boxes: ArrayLike = (), scores: ArrayLike = (), labels: ArrayLike = ()):
+        self.boxes: Floats = as_boxes(boxes)
+        self.scores: Floats = np.asarray(scores, dtype=np.float64).reshape(-1)
+        self.labels: NDArray[np.str_] = np.asarray(labels, dtype=np.str_).reshape(-1)
+        if not len(self.boxes) == len(self.scores) == len(self.labels):
+            raise ValueError(
+                f"{len(self.boxes)} boxes, {len(self.scores)} scores and {len(self.labels)} "
+                "labels: Detections needs as many of each"
+            )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: int | slice | Indices | Mask) -> "Detections":
+        return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
+
+    def __repr__(self) -> str:
+        names, counts = np.unique(self.labels, return_counts=True)
+        listed = ", ".join(f"{count} {name}" for name, count in zip(names, counts, strict=True))
+        return f"{type(self).__name__}({listed})"
+
+
+def concatenate(parts: Iterable[Detections]) -> Detections:
+    parts = [Detections(), *parts]
+    return Detections(
+        np.concatenate([part.boxes for part in parts]),
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+    )

@@ -1,0 +1,1 @@
+"""Adapters and runtimes: crops in, Detections out."""

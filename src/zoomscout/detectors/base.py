@@ -1,0 +1,51 @@
+"""A detector as the search sees it, and the checks on what it returns."""
+
+import difflib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from zoomscout.boxes import Pixels
+from zoomscout.detections import Detections
+from zoomscout.errors import ZoomscoutError
+from zoomscout.search.windows import Optics
+
+Predict = Callable[[list[Pixels]], Sequence[Detections]]
+
+
+@dataclass(frozen=True)
+class Detector:
+    """`predict` turns RGB crops into one Detections each. `names` are its classes, if known."""
+
+    predict: Predict
+    optics: Optics = field(default_factory=Optics)
+    names: tuple[str, ...] | None = None
+
+    def __call__(self, crops: list[Pixels]) -> Sequence[Detections]:
+        results = self.predict(crops)
+        if not isinstance(results, list | tuple) or len(results) != len(crops):
+            raise ZoomscoutError(
+                f"the detector was given {len(crops)} crops and must return a list as long"
+            )
+        for found in results:
+            if not isinstance(found, Detections):
+                raise ZoomscoutError(
+                    f"the detector returned {type(found).__name__}, not zoomscout.Detections"
+                )
+            if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
+                raise ZoomscoutError("the detector returned NaN or infinite boxes or scores")
+            if (found.boxes[:, 2:] < found.boxes[:, :2]).any():
+                raise ZoomscoutError("the detector returned inverted boxes: use x1, y1, x2, y2")
+        return results
+
+
+def match_classes(wanted: Sequence[str], known: Collection[str], owner: str = "model") -> list[str]:
+    """The known spelling of each wanted class, whatever its case."""
+    by_folded = {name.casefold(): name for name in known}
+    for name in wanted:
+        if name.casefold() not in by_folded:
+            nearest = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0)
+            listed = ", ".join(by_folded[each] for each in nearest)
+            raise ZoomscoutError(f"the {owner} has no class {name!r}; the nearest are: {listed}")
+    return [name if name in known else by_folded[name.casefold()] for name in wanted]

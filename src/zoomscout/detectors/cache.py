@@ -1,0 +1,72 @@
+"""Exports kept on disk: made once, whole or not at all, and named by the model's contents."""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from zoomscout.detectors.card import ModelCard
+from zoomscout.detectors.hub import fingerprint
+from zoomscout.errors import ZoomscoutError
+
+GRAPH = "model.xml"
+CARD = "card.json"
+SIZES = "sizes.json"
+LAYOUT = 1  # raise when an export's contents change
+
+log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ZOOMSCOUT_CACHE") or platformdirs.user_cache_dir("zoomscout"))
+
+
+def exported(folder: Path) -> tuple[ModelCard, Path | None]:
+    """The model's card and its OpenVINO graph, or None for a model that does not convert."""
+    entry = cache_folder() / f"{fingerprint(folder)}-{LAYOUT}-openvino{version('openvino')}"
+    if not _is_whole(entry):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{entry}.lock"):
+            if not _is_whole(entry):
+                _export(folder, entry)
+    fields = json.loads((entry / CARD).read_text())
+    if problem := fields.pop("problem"):
+        log.warning("This model runs in torch, as OpenVINO could not convert it: %s", problem)
+    return ModelCard(**fields), None if problem else entry / GRAPH
+
+
+def _export(folder: Path, entry: Path) -> None:
+    log.info("Preparing the model for this processor. This happens once.")
+    for stale in entry.parent.glob(f"{entry.name}*/"):
+        shutil.rmtree(stale, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=entry.name, dir=entry.parent) as scratch:
+        draft = Path(scratch, "export")
+        draft.mkdir()
+        # -P keeps files in the user's working folder from standing in for modules.
+        command = [sys.executable, "-P", "-m", "zoomscout.detectors.export", folder, draft]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            last_line = done.stderr.strip().rpartition("\n")[2]
+            raise ZoomscoutError(last_line if done.returncode == 1 else "the export was killed")
+        (draft / SIZES).write_text(json.dumps(_sizes(draft)))
+        draft.rename(entry)
+
+
+def _sizes(entry: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in entry.iterdir() if path.name != SIZES}
+
+
+def _is_whole(entry: Path) -> bool:
+    """False after a power cut or a cache cleaner has left part of it."""
+    try:
+        return bool(json.loads((entry / SIZES).read_text()).items() <= _sizes(entry).items())
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,37 @@
+"""Run an exported network on the CPU, in bf16 where the processor has it."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoomscout.boxes import Floats, Pixels
+
+# Prepared kernels are kept for each input shape; this bounds them over photos of many sizes.
+KERNEL_CACHE = 2000
+
+
+def import_openvino() -> Any:
+    """Importing OpenVINO reports to an analytics service, unless its telemetry is missing."""
+    missing: Any = None
+    sys.modules.setdefault("openvino_telemetry", missing)
+    return importlib.import_module("openvino")
+
+
+class OpenVinoRuntime:
+    def __init__(self, model: Path, precision: str | None = None):
+        core = import_openvino().Core()
+        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precision = precision or ("bf16" if has_bf16 else "f32")
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": self.precision,
+            "CPU_RUNTIME_CACHE_CAPACITY": KERNEL_CACHE,
+        }
+        self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+
+    def __call__(self, crops: list[Pixels]) -> list[tuple[Floats, Floats]]:
+        outputs = (self._request.infer(crop[None]).to_tuple() for crop in crops)
+        return [(scores[0].astype(np.float64), shapes[0]) for scores, shapes in outputs]

@@ -1,0 +1,42 @@
+"""Run a network in torch: batched and in half precision on CUDA, in fp32 elsewhere."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from zoomscout.boxes import Floats, Pixels
+from zoomscout.detectors.network import load_network
+from zoomscout.errors import ZoomscoutError, first_line
+
+CUDA_BATCH_PIXELS = 8 * 800 * 800
+
+
+class TorchRuntime:
+    def __init__(self, folder: Path, device: str):
+        try:
+            self.device = torch.zeros(1, device=device).device
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise ZoomscoutError(f"cannot use device {device!r}: {first_line(error)}") from error
+        self.network = load_network(folder).to(self.device)
+        self.half = self.device.type == "cuda"
+        self.batch_pixels = CUDA_BATCH_PIXELS if self.half else 0
+
+    def __call__(self, crops: list[Pixels]) -> list[tuple[Floats, Floats]]:
+        by_shape = defaultdict(list)
+        for index, crop in enumerate(crops):
+            by_shape[crop.shape].append(index)
+        outputs: dict[int, tuple[Floats, Floats]] = {}
+        for (height, width, _), indices in by_shape.items():
+            step = max(1, self.batch_pixels // (height * width))
+            for start in range(0, len(indices), step):
+                batch = indices[start : start + step]
+                outputs.update(zip(batch, self._run([crops[i] for i in batch]), strict=True))
+        return [outputs[index] for index in range(len(crops))]
+
+    def _run(self, crops: list[Pixels]) -> list[tuple[Floats, Floats]]:
+        batch = torch.from_numpy(np.stack(crops)).to(self.device)
+        with torch.inference_mode(), torch.autocast(self.device.type, torch.float16, self.half):
+            scores, shapes = self.network(batch)
+        return list(zip(scores.cpu().double().numpy(), shapes.cpu().double().numpy(), strict=True))

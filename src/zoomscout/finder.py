@@ -1,0 +1,168 @@
+"""The public API: puts a source, a cue and a detector together."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, get_args
+
+from zoomscout import boxes
+from zoomscout.auto.account import Account, Summary
+from zoomscout.auto.evidence import Evidence
+from zoomscout.auto.policy import Auto, Verdict
+from zoomscout.cues.hints import search_hints
+from zoomscout.cues.sweep import Sweep
+from zoomscout.cues.tiles import search_tiles
+from zoomscout.detectors.base import match_classes
+from zoomscout.detectors.load import Model, load_detector
+from zoomscout.errors import ImageError, ZoomscoutError
+from zoomscout.options import DEFAULT_MIN_SCORE, DEFAULT_MODEL, DEFAULT_RECALL, Zoom
+from zoomscout.results import Coverage, Result
+from zoomscout.search.scan import Observer, Scan
+from zoomscout.search.windows import CLOSER, Layout
+from zoomscout.sources.files import read_ahead
+from zoomscout.sources.photo import ImageInput, Photo, open_photo
+
+OnError = Callable[[ImageError], None] | None
+
+
+class Finder:
+    """A loaded detector and the search around it. Call it on each image of a job, in one thread.
+
+    model: a Hugging Face name or folder, or a callable from RGB crops to Detections.
+    classes: the classes to find, as a list or joined by commas; all by default.
+    min_score: the score from which a box counts as an object.
+    floor: also return boxes down to this score, as AP needs. Recall does not cover them.
+    zoom: "auto", "hints", "tiles" or "none".
+    recall: the share of what tiles would find that "auto" must keep before it skips.
+    budget: the time for one image, in seconds or as text such as "500ms".
+    device: "auto", "cpu", "torch-cpu", or a torch device such as "cuda:0".
+    evidence: what "auto" learnt in an earlier run with the same model, classes and min_score.
+    """
+
+    def __init__(
+        self,
+        model: Model = DEFAULT_MODEL,
+        *,
+        classes: str | Sequence[str] | None = None,
+        min_score: float = DEFAULT_MIN_SCORE,
+        floor: float | None = None,
+        zoom: Zoom = "auto",
+        recall: float = DEFAULT_RECALL,
+        budget: float | str | None = None,
+        device: str = "auto",
+        evidence: Evidence | None = None,
+    ):
+        self.zoom, self.min_score, self.budget = zoom, min_score, _seconds(budget)
+        self.floor = min_score if floor is None else min(floor, min_score)
+        if zoom not in get_args(Zoom):
+            raise ZoomscoutError(f"zoom must be one of {', '.join(get_args(Zoom))}, not {zoom!r}")
+        if not 0 <= self.floor <= min_score <= 1:
+            raise ZoomscoutError("the minimum score and the floor must be from 0 to 1")
+        if not 0.1 <= recall <= 1:
+            raise ZoomscoutError(f"recall must be from 0.1 to 1, not {recall}")
+        wanted = split_classes(classes)
+        self.detector = load_detector(model, wanted, device)
+        if self.detector.names:
+            wanted = match_classes(wanted, self.detector.names)
+        self._observer = Observer(self.detector, frozenset(name.casefold() for name in wanted))
+        self._auto = Auto(recall, min_score, self.floor, evidence or Evidence())
+        self._sweep, self._account = Sweep(), Account()
+
+    def __call__(self, image: ImageInput) -> Result:
+        """Search a path, a Pillow image or an RGB array."""
+        return self._search(open_photo(image), self.zoom)
+
+    def stream(self, images: Iterable[ImageInput], on_error: OnError = None) -> Iterator[Result]:
+        """A result an image, decoding ahead; a file comes again if a failed audit revises it.
+
+        An unreadable image raises ImageError, or is passed to `on_error` and left out.
+        """
+        for decoding in read_ahead(images):
+            if photo := _readable(decoding.result, on_error):
+                yield self._search(photo, self.zoom)
+            del photo, decoding
+            yield from self.revisions(on_error)
+
+    def revisions(self, on_error: OnError = None) -> Iterator[Result]:
+        """Search whole the files that were partly skipped just before an audit failed."""
+        while self._account.reopened:
+            entry = self._account.reopened.popleft()
+            if photo := _readable(partial(open_photo, str(entry.image)), on_error):
+                self._account.withdraw(entry)
+                yield self._search(photo, "tiles", revised=True)
+
+    @property
+    def summary(self) -> Summary:
+        return self._account.summary(self._sweep.longest_unseen if self.budget else None)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._auto.evidence
+
+    def _search(self, photo: Photo, zoom: Zoom, revised: bool = False) -> Result:
+        start = time.perf_counter() - photo.decode_seconds
+        # A revision under a budget could be worse than the result that it replaces.
+        deadline = start + self.budget if self.budget and not revised else math.inf
+        scan = Scan(photo, Layout(photo.size, self.detector.optics), self._observer, deadline)
+        verdict = self._auto.search(scan, self._sweep) if zoom == "auto" else self._run(scan, zoom)
+        if self.budget:
+            self._sweep.record(scan)
+        coverage = _coverage(scan, revised)
+        ms = (time.perf_counter() - start) * 1000
+        result = Result(verdict.found, photo.path, photo.size, coverage, ms, photo.camera)
+        self._account.add(result, verdict, self.min_score)
+        return result
+
+    def _run(self, scan: Scan, zoom: Zoom) -> Verdict:
+        if zoom == "none":
+            scan.run([scan.layout.whole])
+        elif zoom == "hints":
+            search_hints(scan, also=self._sweep.survey(scan))
+        else:
+            search_tiles(scan, self._sweep.tiles(scan) if self.budget else ())
+        return Verdict(scan.merged(self.floor))
+
+
+def detect(image: ImageInput, model: Model = DEFAULT_MODEL, **options: Any) -> Result:
+    """Search one image, with the options of Finder. For several, make one Finder and keep it."""
+    photo = open_photo(image)  # before the model, which is slower to fail
+    return Finder(model, **options)(photo)
+
+
+def split_classes(classes: str | Sequence[str] | None) -> list[str]:
+    names = classes.split(",") if isinstance(classes, str) else classes or []
+    return [name.strip() for name in names if name.strip()]
+
+
+def _coverage(scan: Scan, revised: bool) -> Coverage:
+    layout = scan.layout
+    close = boxes.as_boxes(
+        [each.region for each in scan.looks if each.scale * CLOSER > layout.tile_scale]
+    )
+    share = 1.0
+    if not all(tile in scan.looks for tile in layout.tiles):
+        share = boxes.covered_area(close) / math.prod(layout.size)
+    return Coverage(len(scan.looks), close, share, scan.cut_short, revised)
+
+
+def _readable(read: Callable[[], Photo], on_error: OnError) -> Photo | None:
+    try:
+        return read()
+    except ImageError as error:
+        if not on_error:
+            raise
+        on_error(error)
+        return None
+
+
+def _seconds(budget: float | str | None) -> float | None:
+    if budget is None:
+        return None
+    parts = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(ms|s|min|)\s*", str(budget))
+    if not parts or not float(parts[1]):
+        raise ZoomscoutError(
+            f"the budget must be a time above zero, as 1s or 500ms, not {budget!r}"
+        )
+    return float(parts[1]) * {"ms": 0.001, "min": 60}.get(parts[2], 1)

@@ -1,0 +1,11 @@
+"""Defaults and choices, free of heavy imports so that `--help` is quick."""
+
+from typing import Literal
+
+Zoom = Literal["auto", "hints", "tiles", "none"]
+Metric = Literal["coco", "voc07", "voc"]
+
+DEFAULT_MODEL = "facebook/detr-resnet-50"
+DEFAULT_MIN_SCORE = 0.5
+DEFAULT_RECALL = 0.95
+EVALUATION_FLOOR = 0.05

@@ -1,0 +1,45 @@
+"""What the search of one image gives back."""
+
+from dataclasses import dataclass, field
+
+from zoomscout.boxes import Floats, as_boxes
+from zoomscout.detections import Detections
+from zoomscout.sources.gps import CameraPosition
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Where one search looked.
+
+    looks: crops given to the detector, audits and confirmations included.
+    regions: (N, 4), the windows that were as close as tiles.
+    share: the part of the image that they cover.
+    cut_short: the time budget ended the search early.
+    revised: this replaces an earlier result for the image, after a failed audit.
+    """
+
+    looks: int = 0
+    regions: Floats = field(default_factory=lambda: as_boxes([]))
+    share: float = 0.0
+    cut_short: bool = False
+    revised: bool = False
+
+
+class Result(Detections):
+    """The objects in one image, best first, in its pixels as displayed.
+
+    `image` is the path, if there was one. `ms` is wall time from file to boxes.
+    """
+
+    def __init__(
+        self,
+        found: Detections,
+        image: str | None,
+        size: tuple[int, int],
+        coverage: Coverage,
+        ms: float = 0.0,
+        camera: CameraPosition | None = None,
+    ):
+        super().__init__(found.boxes, found.scores, found.labels)
+        self.image, self.coverage, self.ms, self.camera = image, coverage, ms, camera
+        self.width, self.height = size

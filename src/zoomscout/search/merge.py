@@ -1,0 +1,133 @@
+"""Turn many overlapping looks, at several scales, into one box an object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.boxes import Floats, Indices, Mask, Size
+from zoomscout.detections import Detections, concatenate
+from zoomscout.search.looks import CLEAR_SIDE, EDGE, Look, interiors, shown_whole
+from zoomscout.search.windows import CLOSER
+
+SAME_OBJECT = 0.5  # IoU between looks
+SAME_IN_ONE_LOOK = 0.7  # stricter, as the detector itself told the two apart
+SAME_UNDER_TWO_NAMES = 0.8
+PART_OF = 0.6  # share of the smaller box
+OVERRULED = 0.3  # the score that a box keeps when a better view of its place disagrees
+STILL_CUT = 0.6  # the score that a piece keeps when no look completes it
+STITCHED = 0.9  # a box seen in one piece goes before one sewn from several
+
+
+@dataclass
+class _Sightings:
+    """Every box of every look. `cut` (N, 4) marks the edges that a window cut off."""
+
+    found: Detections
+    look: Indices
+    cut: Mask
+    overruled: Mask
+    stitched: Mask
+
+
+def merge(looks: Sequence[Look], size: Size, min_score: float) -> Detections:
+    """The objects that score `min_score` or more, best first."""
+    sightings = _gather(looks, size, min_score)
+    _stitch(sightings, boxes.as_boxes([look.window.region for look in looks]))
+    found, is_cut = sightings.found, sightings.cut.any(axis=1)
+    found.scores *= np.where(sightings.overruled, OVERRULED, np.where(is_cut, STILL_CUT, 1.0))
+    kept = _suppress(sightings)
+    kept = kept[found.scores[kept] >= min_score]
+    return found[kept[np.argsort(-found.scores[kept], kind="stable")]]
+
+
+def _gather(looks: Sequence[Look], size: Size, min_score: float) -> _Sightings:
+    parts = [look.found[look.found.scores >= min_score] for look in looks]
+    found, windows = concatenate(parts), [look.window for look in looks]
+    source = np.repeat(np.arange(len(looks)), [len(part) for part in parts])
+    scale = np.array([window.scale for window in windows])[source]
+    cut = boxes.clearance(found.boxes, interiors(windows, size)[source]) < 0
+    is_cut = cut.any(axis=1)
+    small = boxes.sides(found.boxes).max(axis=1) * scale < CLEAR_SIDE
+
+    # A piece yields to any like view that sees past the cut; a small box only to a closer one.
+    past_cut = found.boxes + cut * boxes.OUTWARD * (EDGE / scale[:, None])
+    better = np.where(is_cut, scale / CLOSER, np.where(small, scale * CLOSER, np.inf))
+    witnesses = [look.window for look in looks if not look.full]
+    overruled = shown_whole(past_cut, better, witnesses, size)
+    return _Sightings(found, source, cut, overruled, np.zeros(len(found), dtype=bool))
+
+
+def _stitch(sightings: _Sightings, regions: Floats) -> None:
+    """Grow each piece to the whole object, joining pieces that agree where their looks overlap."""
+    found = sightings.found
+    pieces = np.flatnonzero(sightings.cut.any(axis=1) & ~sightings.overruled)
+    first, second = boxes.touching_pairs(found.boxes[pieces], found.boxes[pieces])
+    a, b = pieces[first], pieces[second]
+    shared = boxes.intersection(regions[sightings.look[a]], regions[sightings.look[b]])
+    agreement = boxes.iou(
+        boxes.intersection(found.boxes[a], shared), boxes.intersection(found.boxes[b], shared)
+    )
+    joined = (
+        (agreement >= SAME_OBJECT)
+        & (sightings.look[a] != sightings.look[b])
+        & (found.labels[a] == found.labels[b])
+    )
+    if not joined.any():
+        return
+    group = _connected(len(pieces), first[joined], second[joined])
+    reach, cut = found.boxes[pieces] * boxes.OUTWARD, sightings.cut[pieces]
+    furthest = np.full((len(pieces), 4), -np.inf)
+    np.maximum.at(furthest, group, reach)
+    cut_at_end = np.ones((len(pieces), 4), dtype=bool)
+    np.logical_and.at(cut_at_end, group, cut | (reach < furthest[group] - EDGE))
+    found.boxes[pieces] = furthest[group] * boxes.OUTWARD
+    sightings.cut[pieces] = cut_at_end[group]
+    sightings.stitched[a[joined]] = True
+
+
+def _connected(count: int, first: Indices, second: Indices) -> Indices:
+    """Each node's lowest connected node, given every edge in both directions."""
+    group = np.arange(count)
+    while (group[first] != group[second]).any():
+        np.minimum.at(group, first, group[second])
+        group = group[group]
+    return group
+
+
+def _suppress(sightings: _Sightings) -> Indices:
+    """Greedy suppression: the rows that no better, kept row duplicates."""
+    found = sightings.found
+    order = np.argsort(-found.scores * np.where(sightings.stitched, STITCHED, 1.0), kind="stable")
+    better, worse = boxes.touching_pairs(found.boxes[order], found.boxes[order])
+    forward = better < worse
+    better, worse = better[forward], worse[forward]
+    same = _same_object(sightings, order[better], order[worse])
+    kept = [True] * len(order)
+    for winner, loser in sorted(zip(better[same].tolist(), worse[same].tolist(), strict=True)):
+        if kept[winner]:
+            kept[loser] = False
+    return order[np.array(kept, dtype=bool)]
+
+
+def _same_object(sightings: _Sightings, better: Indices, worse: Indices) -> Mask:
+    found, look = sightings.found, sightings.look
+    a, b = found.boxes[better], found.boxes[worse]
+    overlap = boxes.iou(a, b)
+    one_class = found.labels[better] == found.labels[worse]
+    one_look = look[better] == look[worse]
+
+    # Of another look's boxes only the nearest is this object: the rest are its neighbours.
+    _, pairing = np.unique(better * (look.max(initial=0) + 1) + look[worse], return_inverse=True)
+    nearest = np.zeros(len(better))
+    np.maximum.at(nearest, pairing, overlap * one_class)
+    twin = (overlap >= SAME_OBJECT) & (overlap >= nearest[pairing]) & ~one_look
+
+    shared = boxes.area(boxes.intersection(a, b))
+    partial = sightings.cut[worse].any(axis=1) | sightings.stitched[worse]
+    fragment = partial & (shared >= PART_OF * boxes.area(b))
+    blur = sightings.overruled[worse] & (shared >= PART_OF * boxes.area(a).clip(max=boxes.area(b)))
+    repeated = (overlap >= SAME_IN_ONE_LOOK) | twin | ((fragment | blur) & ~one_look)
+    same: Mask = np.where(one_class, repeated, (overlap >= SAME_UNDER_TWO_NAMES) & ~one_look)
+    return same

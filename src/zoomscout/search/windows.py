@@ -1,0 +1,130 @@
+"""Where a look goes and how much it is enlarged."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.boxes import Floats, Region, Size
+
+OVERLAP = 0.2
+TILES_ALONG = 4
+ENLARGEMENTS = 1.25, 1.6  # the least and the most that a tile is enlarged
+SURVEY_SCALE = 0.4  # of the tiles' scale
+SURVEY_SIDE = 1.1  # of the detector's: in larger looks, weak hints are crowded out
+SURVEY_OVERLAP = 0.02
+CLOSER = 1.3  # a look must enlarge this much more than another to show anything new
+LOOK_OVERHEAD = 20_000  # the fixed cost of a look, in input pixels
+STRIDE = 32  # backbones work in cells of this many input pixels
+SHAPE_STEP = 64  # a runtime prepares each input shape once, so windows come in few shapes
+
+
+@dataclass(frozen=True)
+class Optics:
+    """What the search must know of a detector.
+
+    side, long_side: the shorter and the longest input side that it was made for.
+    flexible: it takes crops of any size as they are, at a cost that follows their pixels.
+        Otherwise it resizes each crop itself, and every look costs the same.
+    capacity: the most boxes that it returns from one look.
+    hint_floor: the score below which its boxes are noise.
+    """
+
+    side: int = 800
+    long_side: int = 1333
+    flexible: bool = False
+    capacity: int = 100
+    hint_floor: float = 0.001
+
+
+@dataclass(frozen=True)
+class Window:
+    """A region of the image, to be seen at `scale` input pixels an image pixel."""
+
+    region: Region
+    scale: float
+    priority: float = field(default=0.0, compare=False)
+
+    @property
+    def box(self) -> Floats:
+        return np.array(self.region, dtype=np.float64)
+
+    @property
+    def size(self) -> Size:
+        x1, y1, x2, y2 = self.region
+        return x2 - x1, y2 - y1
+
+
+class Layout:
+    """The windows that one detector uses on an image of one size.
+
+    whole: the image as the detector alone would see it.
+    tiles: the exhaustive search; none if they would be no closer than `whole`.
+    survey: the cheapest looks in which what tiles find still leaves a hint.
+    overview: the first look. It is smaller than `whole` if the survey needs looks of its own.
+    """
+
+    def __init__(self, size: Size, optics: Optics):
+        self.size, self.optics = size, optics
+        image = (0, 0, *size)
+        fit = min(optics.side / min(size), optics.long_side / max(size))
+        self.whole = self.overview = Window(image, fit)
+        self.survey = [self.whole]
+        self.tile_scale = float(np.clip(TILES_ALONG * optics.side / max(size), *ENLARGEMENTS))
+        side = round(optics.side / self.tile_scale)
+        worth_tiling = self.tile_scale >= CLOSER * fit
+        self.tiles = [Window(tile, self.tile_scale) for tile in grid(image, side) if worth_tiling]
+        scale = SURVEY_SCALE * self.tile_scale
+        if fit * CLOSER < scale:
+            self.overview = Window(image, optics.side / max(size))
+            parts = grid(image, round(SURVEY_SIDE * optics.side / scale), SURVEY_OVERLAP)
+            self.survey = [Window(part, scale) for part in parts]
+
+    @property
+    def tiling_cost(self) -> float:
+        return self.cost(self.overview, *self.tiles)
+
+    def crop_size(self, window: Window) -> Size:
+        """A detector that resizes for itself gets the image's own pixels, or fewer."""
+        scale, step = (window.scale, STRIDE) if self.optics.flexible else (min(window.scale, 1), 1)
+        width, height = (max(1, round(side * scale / step)) * step for side in window.size)
+        return width, height
+
+    def cost(self, *windows: Window) -> float:
+        """In input pixels, so that decisions do not depend on the clock."""
+        if not self.optics.flexible:
+            return len(windows) * self.optics.side**2
+        return sum(math.prod(self.crop_size(window)) + LOOK_OVERHEAD for window in windows)
+
+    def window_on(self, box: Floats, scale: float, priority: float = 0.0) -> Window:
+        """The smallest usual window that holds `box`, centred as far as the image allows."""
+        needed = boxes.sides(box)
+        if self.optics.flexible:
+            extent = np.ceil(needed * scale / SHAPE_STEP - 1e-6) * SHAPE_STEP / scale
+        else:
+            extent = np.full(2, max(needed.max(), self.optics.side / scale))
+            scale = self.optics.side / extent[0]
+        extent = np.minimum(np.round(extent), self.size)
+        corner = np.clip(np.round(boxes.centres(box) - extent / 2), 0, self.size - extent)
+        x1, y1, x2, y2 = (int(edge) for edge in (*corner, *(corner + extent)))
+        return Window((x1, y1, x2, y2), scale, priority)
+
+
+def grid(region: Region, side: int, overlap: float = OVERLAP) -> list[Region]:
+    """The fewest equal tiles of at most `side` that cover `region`, shrunk to just that overlap."""
+    x1, y1, x2, y2 = region
+    columns = _spans(x1, x2, side, overlap)
+    return [
+        (left, top, right, bottom)
+        for top, bottom in _spans(y1, y2, side, overlap)
+        for left, right in columns
+    ]
+
+
+def _spans(start: int, end: int, side: int, overlap: float) -> list[tuple[int, int]]:
+    length = end - start
+    steps = max(0, math.ceil((length - side) / (side * (1 - overlap)) - 1e-9))
+    fitted = math.ceil(length / (1 + steps * (1 - overlap)) - 1e-9)
+    starts = np.linspace(start, end - fitted, steps + 1).round()
+    return [(int(first), int(first) + fitted) for first in starts]

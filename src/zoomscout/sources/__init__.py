@@ -1,0 +1,1 @@
+"""Images in: each gives `size` and `read(region, size)`."""

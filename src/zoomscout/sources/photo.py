@@ -1,0 +1,127 @@
+"""A photo as it is displayed, in 8-bit RGB."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from zoomscout.boxes import Pixels, Region, Size
+from zoomscout.errors import ImageError, first_line
+from zoomscout.sources.gps import CameraPosition, camera_position
+
+pillow_heif.register_heif_opener()
+
+MAX_PIXELS = 300_000_000
+FULL_SCALES = (1, 255, 4095, 65535)
+# Naming the formats keeps Pillow from handing a misnamed file to an outside program, as for EPS.
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
+_pillow_limit = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: Pixels
+    path: str | None = None
+    camera: CameraPosition | None = None
+    decode_seconds: float = 0.0
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    def read(self, region: Region, size: Size) -> Pixels:
+        """A copy of `region`, resized to `size`."""
+        x1, y1, x2, y2 = region
+        crop = self.pixels[y1:y2, x1:x2]
+        # Averaging keeps a few-pixel object that plain interpolation would step over.
+        method = cv2.INTER_AREA if size[0] < x2 - x1 else cv2.INTER_LINEAR
+        return np.asarray(cv2.resize(crop, size, interpolation=method), dtype=np.uint8)
+
+
+ImageInput = str | os.PathLike[str] | Image.Image | Pixels | Photo
+
+
+def open_photo(image: ImageInput) -> Photo:
+    if isinstance(image, Photo):
+        return image
+    start = time.perf_counter()
+    path = camera = None
+    if isinstance(image, np.ndarray):
+        pixels = _from_array(image)
+    elif isinstance(image, Image.Image):
+        with _reading("the image"):
+            camera, pixels = camera_position(image), _to_rgb(ImageOps.exif_transpose(image))
+    else:
+        path = os.fspath(image)
+        with _opened(path) as opened:
+            camera = camera_position(opened)
+            ImageOps.exif_transpose(opened, in_place=True)
+            pixels = _to_rgb(opened)
+    if not pixels.size:
+        raise ImageError("the image has no pixels")
+    return Photo(pixels, path, camera, time.perf_counter() - start)
+
+
+def displayed_size(path: Path) -> Size:
+    """From the file's header alone."""
+    with _opened(path) as opened:
+        # Pillow gives a TIFF's size already turned.
+        turned = opened.format != "TIFF" and opened.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        return (opened.height, opened.width) if turned else opened.size
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Image.Image]:
+    with _reading(path), Path(path).open("rb") as file, Image.open(file, formats=FORMATS) as opened:
+        if opened.width * opened.height > MAX_PIXELS:
+            raise ImageError(
+                f"{path}: {opened.width}x{opened.height} is over the limit of "
+                f"{MAX_PIXELS // 10**6} megapixels a photo"
+            )
+        yield opened
+
+
+@contextmanager
+def _reading(name: str | Path) -> Iterator[None]:
+    """Name the image in any failure, and lift Pillow's lower size limit for this read alone."""
+    with _pillow_limit:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        except UnidentifiedImageError as error:
+            raise ImageError(f"{name}: empty, or not an image in a known format") from error
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+            cause = getattr(error, "strerror", None) or first_line(error)
+            raise ImageError(f"{name}: {cause}") from error
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _from_array(array: np.ndarray) -> Pixels:
+    if array.dtype != np.uint8 or array.shape[2:] not in ((), (3,), (4,)) or array.ndim < 2:
+        raise ImageError(
+            f"an image array must be uint8 of shape (height, width, 3), not {array.dtype} of "
+            f"shape {array.shape}"
+        )
+    if array.shape[2:] == (3,):
+        return np.ascontiguousarray(array)
+    return _to_rgb(Image.fromarray(array))
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
+        values = np.nan_to_num(np.asarray(image), posinf=0).clip(min=0)
+        peak = float(values.max())
+        full_scale = next((scale for scale in FULL_SCALES if peak <= scale), peak)
+        image = Image.fromarray(cv2.convertScaleAbs(values.astype("f4"), alpha=255 / full_scale))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
