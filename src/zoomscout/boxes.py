@@ -11,7 +11,7 @@ Pixels = NDArray[np.uint8]  # (height, width, 3), RGB
 Region = tuple[int, int, int, int]  # a box of whole pixels
 Size = tuple[int, int]  # (width, height)
 
-OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])
+OUTWARD: Floats = np.array([-1.0, -1.0, 1.0, 1.0])
 
 
 def as_boxes(values: ArrayLike) -> Floats:
@@ -53,7 +53,7 @@ def intersection(a: Floats, b: Floats) -> Floats:
 
 
 def hull(a: Floats, b: Floats) -> Floats:
-    return np.maximum(a * OUTWARD, b * OUTWARD) * OUTWARD
+    return np.multiply(np.maximum(a * OUTWARD, b * OUTWARD), OUTWARD)
 
 
 def iou(a: Floats, b: Floats) -> Floats:

@@ -9,8 +9,8 @@ from zoomscout.search.scan import Scan
 Appearance = tuple[float, ...]
 
 THUMBNAIL = 256
-# The factors by which brightness, contrast, texture and the survey's scale may differ.
-TOLERANCES = (1.5, 1.5, 1.7, 1.4)
+# The factors by which brightness, texture and the survey's share of the tiles' scale may differ.
+TOLERANCES = (1.4, 1.6, 1.4)
 
 
 def appearance_of(scan: Scan) -> Appearance:
@@ -18,10 +18,9 @@ def appearance_of(scan: Scan) -> Appearance:
     layout = scan.layout
     width, height = (max(2, side * THUMBNAIL // max(layout.size)) for side in layout.size)
     grey = scan.source.read(layout.whole.region, (width, height)).mean(axis=2)
-    dark, middle, bright = np.percentile(grey, [20, 50, 80])
-    texture = np.median(np.hypot(*np.gradient(grey)))
+    texture = np.percentile(np.hypot(*np.gradient(grey)), 75)
     # The offsets keep noise in dark or flat images from counting as a change.
-    measures = middle + 20, bright - dark + 10, texture + 0.5, layout.survey[0].scale
+    measures = np.median(grey) + 20, texture + 0.5, layout.survey[0].scale / layout.tile_scale
     return tuple(
         math.log(value, factor) for value, factor in zip(measures, TOLERANCES, strict=True)
     )

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Self
 
+import numpy as np
 from scipy.special import bdtrc, betaincinv
 
+from zoomscout import boxes
 from zoomscout.auto.appearance import Appearance, alike
 
 CONFIDENCE = 0.9
@@ -29,6 +31,11 @@ class Trial:
 
     def caught(self, reach: int) -> bool:
         return self.reach is not None and self.reach <= reach
+
+    def overlaps(self, other: "Trial") -> bool:
+        """The same outcome for a box on top of another: no independent trial."""
+        same = (self.label, self.reach) == (other.label, other.reach)
+        return same and bool(boxes.iou(np.array(self.box), np.array(other.box)) > 0.1)
 
     def repeats(self, other: "Trial") -> bool:
         """The same outcome for what is probably the same object in another frame."""

@@ -17,7 +17,7 @@ from zoomscout.search.merge import merge
 from zoomscout.search.scan import Scan
 
 TRIAL_SHARE = 0.11  # of the cost of tiling: the most that is spent on scoring the cue
-AUDIT_SHARE = 0.03  # of the tiles
+AUDIT_SHARE = 0.05  # of the tiles
 CLEAN_RUN = 3  # catches in a row that make an audit clean
 WORTHWHILE, REST = 0.85, 8  # after skipping cost this share of tiling, tile this many images
 

@@ -37,12 +37,14 @@ class Examiner:
         the cheap catches nor the dear misses.
         """
         scan, layout = self.scan, self.scan.layout
-        trials, reserve = [], dearest_trial(layout)
+        trials: list[Trial] = []
+        reserve = dearest_trial(layout)
         for survey, target in self._drawn(found, random):
             if min(allowance, scan.pixels_left()) < reserve:
                 break
             before = len(scan.looks)
-            if trial := self._try(target, survey):
+            trial = self._try(target, survey)
+            if trial and not any(map(trial.overlaps, trials)):
                 trials.append(trial)
             allowance -= layout.cost(*list(scan.looks)[before:])
         return Evidence(tuple(trials))

@@ -56,8 +56,12 @@ def detect(
         complain(f"skipped {error}")
         advance()
 
+    def sum_up() -> None:
+        if finder.summary.images:
+            tell(finder.summary)
+
     with ExitStack() as stack:
-        stack.callback(lambda: finder.summary.images and tell(finder.summary))
+        stack.callback(sum_up)
         if results_file:
             stack.enter_context(results_file)
         advance = stack.enter_context(progress_bar(len(images)))

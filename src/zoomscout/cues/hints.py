@@ -14,7 +14,7 @@ from zoomscout.search.scan import Scan
 from zoomscout.search.windows import CLOSER, Layout, Window
 
 CONTEXT = 160.0  # input pixels on each side of a hint; with less, boxes go astray
-STRONG = 0.3  # a hint this strong is always followed
+STRONG, STRONG_OVER_NOISE = 0.3, 50  # a hint that passes either is always followed
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Reach:
     share: float
 
 
-REACHES = (Reach(10, 0.1), Reach(3, 0.22), Reach(1, 0.4))
+REACHES = (Reach(5, 0.04), Reach(2, 0.2), Reach(1, 0.35))
 
 
 def search_hints(scan: Scan, reach: Reach = REACHES[0], also: Sequence[Window] = ()) -> None:
@@ -58,7 +58,8 @@ def hint_windows(
         return parts_of(look.window, layout)
     if not layout.tiles:
         return []
-    floor = min(reach.noise * layout.optics.hint_floor, STRONG) if surveying else STRONG
+    strong = min(STRONG, STRONG_OVER_NOISE * layout.optics.hint_floor)
+    floor = min(reach.noise * layout.optics.hint_floor, strong) if surveying else strong
     found = look.found[look.found.scores >= floor]
     cut = boxes.clearance(found.boxes, interiors([look.window], layout.size)) < 0
     beyond = cut * boxes.OUTWARD * np.tile(boxes.sides(found.boxes), 2)  # it may be as long again
@@ -70,7 +71,7 @@ def hint_windows(
     tiling = layout.tiling_cost * math.prod(look.window.size) / math.prod(layout.size)
     plan = _Plan(layout)
     for row in sorted(np.flatnonzero(wanted), key=lambda row: -found.scores[row]):
-        if found.scores[row] < STRONG and plan.cost >= reach.share * tiling:
+        if found.scores[row] < strong and plan.cost >= reach.share * tiling:
             break
         plan.add(targets[row], float(scales[row]), float(found.scores[row]))
     if surveying and plan.cost > tiling:

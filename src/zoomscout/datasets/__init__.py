@@ -1,1 +1,1 @@
-"""Labelled data sets in COCO, VOC and YOLO layout."""
+"""Labelled data sets in COCO, VOC, YOLO and UEC layout."""

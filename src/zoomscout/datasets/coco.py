@@ -4,7 +4,7 @@ import json
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from zoomscout.datasets.dataset import Dataset, Label, Sample, parsing, read_text
+from zoomscout.datasets.dataset import Dataset, Label, Sample, parsing, read_text, stated_size
 from zoomscout.errors import ZoomscoutError
 
 
@@ -26,7 +26,11 @@ def read_coco(path: Path) -> Dataset:
         names = [as_path(image["file_name"]) for image in document["images"]]
         paths = _locate(names, path)
         ids = [as_id(image["id"]) for image in document["images"]]
-        samples = {key: Sample(image, id=key) for key, image in zip(ids, paths, strict=True)}
+        sizes = [stated_size(each.get("width"), each.get("height")) for each in document["images"]]
+        samples = {
+            key: Sample(image, id=key, size=size)
+            for key, image, size in zip(ids, paths, sizes, strict=True)
+        }
         if len(samples) < len(ids):
             raise ValueError("two images have the same id")
         annotations = document["annotations"]

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from zoomscout import boxes
-from zoomscout.boxes import Floats
+from zoomscout.boxes import Floats, Size
 from zoomscout.errors import ZoomscoutError, first_line
 
 HELD_OUT = ("val", "valid", "validation", "test")
@@ -40,6 +41,7 @@ class Sample:
     path: Path
     labels: list[Label] = field(default_factory=list)
     id: str | None = None
+    size: Size | None = None  # of the pixels that were labelled, where the label file says
 
     @property
     def boxes(self) -> Floats:
@@ -53,6 +55,12 @@ class Dataset:
     samples: list[Sample]
     classes: list[str]
     categories: dict[str, str] = field(default_factory=dict)
+
+
+def stated_size(width: Any, height: Any) -> Size | None:
+    """Many tools leave the size out, or write 0."""
+    size = round(float(width or 0)), round(float(height or 0))
+    return size if all(size) else None
 
 
 def read_text(path: Path) -> str:

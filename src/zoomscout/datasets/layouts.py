@@ -4,6 +4,8 @@ from pathlib import Path
 
 from zoomscout.datasets.coco import coco_splits, read_coco
 from zoomscout.datasets.dataset import HELD_OUT, Dataset, choose_split
+from zoomscout.datasets.orientation import as_displayed
+from zoomscout.datasets.uec import read_uec
 from zoomscout.datasets.voc import read_voc
 from zoomscout.datasets.yolo import find_settings, is_yaml, read_yolo
 from zoomscout.errors import ZoomscoutError
@@ -15,7 +17,7 @@ def read_dataset(path: str | Path, split: str | None = None) -> Dataset:
     dataset = _read(Path(path), split)
     if not any(sample.labels for sample in dataset.samples):
         raise ZoomscoutError(f"{path}: no labelled objects in COCO, VOC or YOLO layout")
-    return dataset
+    return as_displayed(dataset)
 
 
 def _read(path: Path, split: str | None) -> Dataset:
@@ -23,6 +25,8 @@ def _read(path: Path, split: str | None) -> Dataset:
         raise ZoomscoutError(f"{path}: no such file or folder")
     if path.is_file():
         return read_yolo(path, split) if is_yaml(path) else read_coco(path)
+    if (path / "category.txt").is_file():
+        return read_uec(path, split)
     if files := coco_splits(path):
         return read_coco(files[choose_split(list(files), split, path)])
     if (path / "Annotations").is_dir() and (path / "ImageSets").is_dir():

@@ -1,10 +1,19 @@
 """PASCAL VOC XML: boxes count from 1 and include their last pixel."""
 
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 from zoomscout.datasets.coco import as_path
-from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split, parsing, read_text
+from zoomscout.datasets.dataset import (
+    Dataset,
+    Label,
+    Sample,
+    choose_split,
+    parsing,
+    read_text,
+    stated_size,
+)
 from zoomscout.errors import ZoomscoutError
 from zoomscout.sources.files import IMAGE_SUFFIXES, files_under
 
@@ -29,16 +38,17 @@ def read_voc(folder: Path, split: str | None) -> Dataset:
 
     samples = []
     for path in files:
-        name, objects = read_voc_file(path)
-        same = by_stem.get(path.stem) or by_stem.get(Path(name).stem) or [pictures / name]
+        sample = read_voc_file(path)
+        name = sample.path
+        same = by_stem.get(path.stem) or by_stem.get(name.stem) or [pictures / name]
         subfolder = path.parent.relative_to(labels).parts
         beside = [image for image in same if image.parent.relative_to(pictures).parts == subfolder]
-        samples.append(Sample((beside or same)[0], objects))
+        samples.append(replace(sample, path=(beside or same)[0]))
     return Dataset(samples, sorted({label.name for each in samples for label in each.labels}))
 
 
-def read_voc_file(path: Path) -> tuple[str, list[Label]]:
-    """The image's file name and its objects. Parts of objects are not objects."""
+def read_voc_file(path: Path) -> Sample:
+    """The path is the file name that the XML gives. Parts of objects are not objects."""
     with parsing(path):
         root = ElementTree.parse(path).getroot()
         if root.tag != "annotation":
@@ -50,7 +60,9 @@ def read_voc_file(path: Path) -> tuple[str, list[Label]]:
             )
             difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
             labels.append(Label(_text(element, "name"), (x1 - 1, y1 - 1, x2, y2), difficult))
-        return as_path((root.findtext("filename") or "").strip()).name or f"{path.stem}.jpg", labels
+        name = as_path((root.findtext("filename") or "").strip()).name or f"{path.stem}.jpg"
+        size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+        return Sample(Path(name), labels, size=size)
 
 
 def _text(element: ElementTree.Element, tag: str) -> str:

@@ -10,7 +10,7 @@ from zoomscout.datasets.coco import as_path
 from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split, parsing, read_text
 from zoomscout.errors import ZoomscoutError
 from zoomscout.sources.files import IMAGE_SUFFIXES, files_under
-from zoomscout.sources.photo import displayed_size
+from zoomscout.sources.photo import read_header
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt")
 SLACK = 0.05  # how far outside the image a fraction may lie
@@ -46,7 +46,7 @@ def read_yolo(path: Path, split: str | None) -> Dataset:
     samples = []
     for image in images:
         file = label_files.get(_label_stem(image))
-        labels = read_yolo_file(file, displayed_size(image), names) if file else []
+        labels = read_yolo_file(file, read_header(image)[0], names) if file else []
         samples.append(Sample(image, labels))
     seen = {label.name for sample in samples for label in sample.labels}
     return Dataset(samples, list(names.values()) or sorted(seen))

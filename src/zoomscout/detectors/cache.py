@@ -51,7 +51,14 @@ def _export(folder: Path, entry: Path) -> None:
         draft = Path(scratch, "export")
         draft.mkdir()
         # -P keeps files in the user's working folder from standing in for modules.
-        command = [sys.executable, "-P", "-m", "zoomscout.detectors.export", folder, draft]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "zoomscout.detectors.export",
+            str(folder),
+            str(draft),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
             last_line = done.stderr.strip().rpartition("\n")[2]

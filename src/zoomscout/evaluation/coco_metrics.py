@@ -26,12 +26,30 @@ def coco_figures(
     samples: Sequence[Sample], results: Sequence[Detections], classes: Sequence[str], cap: int
 ) -> tuple[dict[str, float | None], dict[str, float]]:
     """The summary, with None for a size that has no labels, and each labelled class's AP."""
+    # Equal scores are ranked by image, which for COCO means by id.
+    order = sorted(range(len(samples)), key=lambda index: (samples[index].id or "").zfill(20))
+    scorer = coco_scorer([samples[i] for i in order], [results[i] for i in order], classes, cap)
+    precision = scorer.eval["precision"][..., -1]  # (IoU, recall, class, size)
+    recall = scorer.eval["recall"]  # (IoU, class, size, cap)
+    sizes = list(enumerate("sml", 1))
+    parts = {"AP": precision[..., 0], "AP50": precision[0, ..., 0], "AP75": precision[5, ..., 0]}
+    parts |= {f"AP{size}": precision[..., index] for index, size in sizes}
+    parts |= {f"AR{most}": recall[..., 0, index] for index, most in enumerate((1, 10, USUAL_CAP))}
+    parts |= {f"AR{size}": recall[..., index, -1] for index, size in sizes}
+    by_class = {name: _mean(precision[:, :, index, 0]) for index, name in enumerate(classes)}
+    return (
+        {name: _mean(values) for name, values in parts.items()},
+        {name: value for name, value in by_class.items() if value is not None},
+    )
+
+
+def coco_scorer(
+    samples: Sequence[Sample], results: Sequence[Detections], classes: Sequence[str], cap: int
+) -> Any:
+    """A finished COCOeval, whose image and category ids are places in `samples` and `classes`."""
     ids = {name: number for number, name in enumerate(classes)}
     truth, predicted = [], []
-    # Equal scores are ranked by image id, so numeric ids keep their order.
-    order = sorted(range(len(samples)), key=lambda index: (samples[index].id or "").zfill(20))
-    for image, index in enumerate(order):
-        sample, found = samples[index], results[index]
+    for image, (sample, found) in enumerate(zip(samples, results, strict=True)):
         for label, box in zip(sample.labels, boxes.to_xywh(sample.boxes).tolist(), strict=True):
             # pycocotools ignores a label whose area is outside every size range.
             area = -1 if label.difficult else label.area
@@ -46,18 +64,7 @@ def coco_figures(
         scorer.params.maxDets = sorted({1, 10, USUAL_CAP, cap})
         scorer.evaluate()
         scorer.accumulate()
-    precision = scorer.eval["precision"][..., -1]  # (IoU, recall, class, size)
-    recall = scorer.eval["recall"]  # (IoU, class, size, cap)
-    sizes = list(enumerate("sml", 1))
-    parts = {"AP": precision[..., 0], "AP50": precision[0, ..., 0], "AP75": precision[5, ..., 0]}
-    parts |= {f"AP{size}": precision[..., index] for index, size in sizes}
-    parts |= {f"AR{most}": recall[..., 0, index] for index, most in enumerate((1, 10, USUAL_CAP))}
-    parts |= {f"AR{size}": recall[..., index, -1] for index, size in sizes}
-    by_class = {name: _mean(precision[:, :, index, 0]) for name, index in ids.items()}
-    return (
-        {name: _mean(values) for name, values in parts.items()},
-        {name: value for name, value in by_class.items() if value is not None},
-    )
+    return scorer
 
 
 def _entry(image: int, category: int, box: list[float], area: float | None) -> dict[str, Any]:

@@ -16,6 +16,7 @@ SAME_IN_ONE_LOOK = 0.7  # stricter, as the detector itself told the two apart
 SAME_UNDER_TWO_NAMES = 0.8
 PART_OF = 0.6  # share of the smaller box
 OVERRULED = 0.3  # the score that a box keeps when a better view of its place disagrees
+OVERRULED_CERTAIN = 0.7
 STILL_CUT = 0.6  # the score that a piece keeps when no look completes it
 STITCHED = 0.9  # a box seen in one piece goes before one sewn from several
 
@@ -36,7 +37,9 @@ def merge(looks: Sequence[Look], size: Size, min_score: float) -> Detections:
     sightings = _gather(looks, size, min_score)
     _stitch(sightings, boxes.as_boxes([look.window.region for look in looks]))
     found, is_cut = sightings.found, sightings.cut.any(axis=1)
-    found.scores *= np.where(sightings.overruled, OVERRULED, np.where(is_cut, STILL_CUT, 1.0))
+    # A closer look can lack the context that a coarser one had, so near-certainty survives it.
+    doubt = np.maximum(OVERRULED, OVERRULED_CERTAIN * found.scores.clip(0, 1) ** 3 * ~is_cut)
+    found.scores *= np.where(sightings.overruled, doubt, np.where(is_cut, STILL_CUT, 1.0))
     kept = _suppress(sightings)
     kept = kept[found.scores[kept] >= min_score]
     return found[kept[np.argsort(-found.scores[kept], kind="stable")]]
@@ -108,7 +111,7 @@ def _suppress(sightings: _Sightings) -> Indices:
     for winner, loser in sorted(zip(better[same].tolist(), worse[same].tolist(), strict=True)):
         if kept[winner]:
             kept[loser] = False
-    return order[np.array(kept, dtype=bool)]
+    return np.compress(kept, order)
 
 
 def _same_object(sightings: _Sightings, better: Indices, worse: Indices) -> Mask:

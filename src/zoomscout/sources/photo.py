@@ -70,12 +70,14 @@ def open_photo(image: ImageInput) -> Photo:
     return Photo(pixels, path, camera, time.perf_counter() - start)
 
 
-def displayed_size(path: Path) -> Size:
-    """From the file's header alone."""
+def read_header(path: Path) -> tuple[Size, int]:
+    """The size as displayed and the EXIF orientation, without decoding."""
     with _opened(path) as opened:
-        # Pillow gives a TIFF's size already turned.
-        turned = opened.format != "TIFF" and opened.getexif().get(ExifTags.Base.Orientation, 1) > 4
-        return (opened.height, opened.width) if turned else opened.size
+        # Pillow's PNG reader would decode the whole file in search of a late EXIF block.
+        orientation = Image.Image.getexif(opened).get(ExifTags.Base.Orientation, 1)
+        # It gives a TIFF's size already turned.
+        turned = opened.format != "TIFF" and orientation in (5, 6, 7, 8)
+        return (opened.height, opened.width) if turned else opened.size, orientation
 
 
 @contextmanager

@@ -102,7 +102,7 @@ def _mark(pen: ImageDraw.ImageDraw, box: Floats, colour: str, caption: str) -> N
 def _close_up(photo: Photo, box: Floats, colour: str) -> Image.Image:
     side = min(max(2 * boxes.sides(box).max(), 40), *photo.size)
     corner = np.clip(boxes.centres(box) - side / 2, 0, np.subtract(photo.size, side)).astype(int)
-    x, y, side = *corner.tolist(), int(side)
+    x, y, side = int(corner[0]), int(corner[1]), int(side)
     tile = Image.fromarray(photo.read((x, y, x + side, y + side), (CLOSE_UP, CLOSE_UP)))
     pen = ImageDraw.Draw(tile)
     pen.rectangle(((box - [x, y, x, y]) * CLOSE_UP / side).tolist(), outline=colour)

@@ -1,0 +1,121 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import assert_one_line, command
+from tests.test_datasets import coco, put
+from zoomscout import Detections, ZoomscoutError, evaluate
+from zoomscout.datasets.dataset import Dataset, Label, Sample
+from zoomscout.evaluation.predictions import read_predictions
+
+
+@pytest.fixture
+def oracles(data):
+    return data / "metric-oracles"
+
+
+def scored(*arguments):
+    done = command("eval", *arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def as_voc(oracles, oracle, folder):
+    """Rewrite an oracle's text files as VOC labels and a results file."""
+
+    def rows(path):
+        for name, *numbers in map(
+            str.split, path.read_text().splitlines() if path.exists() else []
+        ):
+            *score, x1, y1, x2, y2 = map(float, numbers)
+            far = (x1 + x2, y1 + y2) if oracle["format"].endswith("height") else (x2, y2)
+            yield name, score, (x1, y1, *far)
+
+    lines = []
+    for path in sorted((oracles / oracle["ground_truth"]).glob("*.txt")):
+        objects = "".join(
+            f"<object><name>{name}</name><bndbox><xmin>{x1}</xmin><ymin>{y1}</ymin>"
+            f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>"
+            for name, _, (x1, y1, x2, y2) in rows(path)
+        )
+        put(folder / f"{path.stem}.xml", f"<annotation>{objects}</annotation>")
+        found = [
+            {"label": name, "score": score, "box": [x1 - 1, y1 - 1, x2, y2]}
+            for name, (score,), (x1, y1, x2, y2) in rows(oracles / oracle["detections"] / path.name)
+        ]
+        lines.append(json.dumps({"image": f"{path.stem}.jpg", "detections": found}))
+    results = put(folder / "found.jsonl", "\n".join(lines))
+    return folder, "--results", results, "--iou", oracle["iou_threshold"], "--metric"
+
+
+def test_the_coco_oracle(oracles):
+    oracle = json.loads((oracles / "expected.json").read_text())["coco-fakebbox100"]
+    figures = scored(oracles / oracle["ground_truth"], "--results", oracles / oracle["detections"])
+    assert {name: figures[name] for name in oracle["published"]} == pytest.approx(
+        oracle["recomputed"], abs=1e-9
+    )
+
+
+def test_the_padilla_oracle(oracles, tmp_path):
+    oracle = json.loads((oracles / "expected.json").read_text())["padilla"]
+    arguments = as_voc(oracles, oracle, tmp_path)
+    assert scored(*arguments, "voc")["AP"] == pytest.approx(oracle["recomputed"]["ap_all_point"])
+    assert scored(*arguments, "voc07")["AP"] == pytest.approx(oracle["recomputed"]["ap_11_point"])
+
+
+def test_the_cartucho_oracle(oracles, tmp_path):
+    oracle = json.loads((oracles / "expected.json").read_text())["cartucho"]
+    figures = scored(*as_voc(oracles, oracle, tmp_path), "voc")
+    assert figures["AP"] == pytest.approx(oracle["recomputed"]["map"])
+    published = oracle["published"]["ap_per_class"]
+    assert figures["per_class"] == pytest.approx(published, abs=oracle["tolerance"])
+
+
+def test_annotation_id_0(tmp_path):
+    found = [{"image_id": 7, "category_id": 0, "bbox": [10, 20, 20, 20], "score": 0.9}]
+    results = put(tmp_path / "found.json", json.dumps(found))
+    assert scored(put(tmp_path / "a.json", coco()), "--results", results)["AP"] == pytest.approx(1)
+    table = command("eval", tmp_path, "--results", results).stdout
+    assert "up to 100 boxes a class and image" in table
+
+
+@pytest.mark.parametrize("metric", ["coco", "voc", "voc07"])
+def test_300_objects_all_found(metric):
+    squares = [(20 * n, 0, 20 * n + 10, 10) for n in range(300)]
+    dataset = Dataset([Sample(Path("a"), [Label("a", box) for box in squares])], ["a"])
+    figures = evaluate(dataset, [Detections(squares, [0.9] * 300, ["a"] * 300)], metric)
+    assert (figures["AP"], figures["precision"], figures["recall"]) == pytest.approx((1, 1, 1))
+    assert figures.get("max_detections") == (300 if metric == "coco" else None)
+
+
+@pytest.mark.parametrize("metric", ["coco", "voc"])
+def test_difficult_and_crowd_labels_count_neither_way(metric):
+    labels = [
+        Label("sofa", (0, 0, 10, 10)),
+        Label("sofa", (20, 0, 30, 10), difficult=True),
+        Label("sofa", (40, 0, 50, 10), difficult=True),
+        Label("sofa", (100, 0, 200, 100), crowd=True),
+    ]
+    shapes = [(20, 0, 30, 10), (110, 0, 120, 10), (130, 0, 140, 10), (0, 0, 10, 10), (0, 0, 10, 10)]
+    found = Detections(shapes, [0.9, 0.9, 0.9, 0.8, 0.7], ["couch"] * 5)
+    figures = evaluate(Dataset([Sample(Path("a"), labels)], ["sofa"]), [found], metric)
+    assert (figures["AP"], figures["precision"], figures["recall"]) == pytest.approx((1, 0.5, 1))
+
+
+def test_a_result_that_fits_two_images_is_refused(tmp_path):
+    dataset = Dataset([Sample(Path("x/a.jpg")), Sample(Path("y/a.jpg"))], [])
+    path = put(tmp_path / "found.jsonl", '{"image": "a.jpg", "detections": []}')
+    with pytest.raises(ZoomscoutError, match="several labelled images"):
+        read_predictions(path, dataset)
+
+
+def test_results_of_another_set_are_refused(data, tmp_path):
+    path = put(tmp_path / "found.jsonl", '{"image": "a.jpg", "detections": []}')
+    assert_one_line(command("eval", data / "boats", "--results", path), "none of its images")
+
+
+def test_a_model_is_scored_on_voc_under_voc_names(data):
+    figures = scored(data / "voc2007", "--metric", "voc07", "--classes", "aeroplane,sofa,cat")
+    assert set(figures["per_class"]) == {"aeroplane", "sofa", "cat"}
+    assert min(figures["per_class"].values()) > 0.6
