@@ -42,11 +42,11 @@ def scattered(random, size, count, side=20):
     return [(x, y, x + side, y + side) for x, y in corners]
 
 
-def skipping_finder(size=(2048, 2048), model=bright, **options):
+def skipping_finder(size=(2048, 2048), model=bright, side=20):
     """A Finder that has just begun to skip."""
-    finder, random = Finder(model, **options), np.random.default_rng(1)
+    finder, random = Finder(model), np.random.default_rng(1)
     for _ in range(60):
-        if finder(scene(size, scattered(random, size, 2))).coverage.share < 1:
+        if finder(scene(size, scattered(random, size, 2, side))).coverage.share < 1:
             return finder
     raise AssertionError("the Finder never began to skip")
 

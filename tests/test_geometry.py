@@ -14,10 +14,10 @@ from zoomscout.search.windows import Layout, grid
 MODES = ["tiles", "auto", "hints", "skipping"]
 
 
-def find(mode, image, model=bright):
+def find(mode, image, model=bright, side=20):
     if mode != "skipping":
         return Finder(model, zoom=mode)(image)
-    found = skipping_finder(model=model)(image)
+    found = skipping_finder(model=model, side=side)(image)
     assert found.coverage.share < 1
     return found
 
@@ -76,7 +76,7 @@ def test_extreme_aspect(mode, upright):
 def test_a_full_look_is_a_reason_to_zoom(mode, step):
     corners = [(30 + step * (n % 50), 30 + step * (n // 50)) for n in range(2000)]
     squares = [(x, y, x + 8, y + 8) for x, y in corners]
-    found = find(mode, scene((4096, 4096), squares), partial(bright, limit=100))
+    found = find(mode, scene((4096, 4096), squares), partial(bright, limit=100), side=8)
     assert_boxes(found, squares, tolerance=1.5)
 
 

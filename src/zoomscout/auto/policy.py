@@ -44,7 +44,7 @@ class Auto:
         self._drift = Drift()
         self._allowance = self._audit_debt = 0.0
         self._resting = 0
-        self._last_reach: int | None = None  # the last one used to skip, while it is trusted
+        self._last_skip: tuple[int, Appearance] | None = None  # its reach, and on what
 
     def search(self, scan: Scan, sweep: Sweep) -> Verdict:
         layout = scan.layout
@@ -86,16 +86,16 @@ class Auto:
         trials = self._examine(scan, appearance, confident, allowance)
         self._allowance = allowance - (layout.cost(*scan.looks) - before)
         scan.cut_short = cut_short  # an unfinished trial takes nothing from the result
-        return self._judge(found, appearance, trials)
+        return self._judge(found, trials)
 
     def _skip(self, scan: Scan, appearance: Appearance, reach: int, sweep: Sweep) -> Verdict:
-        layout, self._last_reach = scan.layout, reach
+        layout, self._last_skip = scan.layout, (reach, appearance)
         search_hints(scan, REACHES[reach], sweep.survey(scan))
         trials = self._audit(scan, appearance)
         found = scan.merged(self.floor)
         if layout.cost(*scan.looks) > WORTHWHILE * layout.tiling_cost:
             self._resting = REST
-        verdict = self._judge(found, appearance, trials)
+        verdict = self._judge(found, trials)
         if scan.cut_short:
             return verdict
         drifted = self._drift.alarmed_by(found[found.scores >= self.min_score])
@@ -122,18 +122,18 @@ class Auto:
         examiner = Examiner(scan, appearance, self.evidence.like(appearance), self.min_score)
         return examiner.examine(found, self._random, allowance)
 
-    def _judge(self, found: Detections, appearance: Appearance, trials: Evidence) -> Verdict:
-        """Add the trials, and see whether the reach last used still stands."""
+    def _judge(self, found: Detections, trials: Evidence) -> Verdict:
+        """Add the trials, and see whether the grounds for the last skipping still stand."""
         self.evidence = self.evidence.merge(trials)
-        reach = self._last_reach
-        if reach is None or not trials:
+        if not self._last_skip:
             return Verdict(found)
-        outdated = self.evidence.like(appearance).outdated(reach, self.recall)
-        self.evidence = self.evidence.without(outdated)
-        caught = [trial.caught(reach) for trial in trials.trials]
+        reach, appearance = self._last_skip
+        caught = [trial.caught(reach) for trial in trials.like(appearance).trials]
         if all(caught):
             return Verdict(found, catches=len(caught))
+        outdated = self.evidence.like(appearance).outdated(reach, self.recall)
+        self.evidence = self.evidence.without(outdated)
         failed = not self.evidence.like(appearance).supports(reach, self.recall)
         if failed:
-            self._last_reach = None
+            self._last_skip = None
         return Verdict(found, failed=failed)
