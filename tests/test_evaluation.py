@@ -119,3 +119,15 @@ def test_a_model_is_scored_on_voc_under_voc_names(data):
     figures = scored(data / "voc2007", "--metric", "voc07", "--classes", "aeroplane,sofa,cat")
     assert set(figures["per_class"]) == {"aeroplane", "sofa", "cat"}
     assert min(figures["per_class"].values()) > 0.6
+
+
+def test_a_table_saved_again_is_read_or_its_fault_named(tmp_path):
+    dataset = Dataset([Sample(Path("a.jpg"))], [])
+    text = (
+        "Image, Label, Score, X1, Y1, X2, Y2\r\n  \r\na.jpg, dog, 0.9, 1, 2, 3.5, 4\r\n,,,,,,\r\n"
+    )
+    (found,) = read_predictions(put(tmp_path / "a.csv", text), dataset)
+    assert (found.labels.tolist(), found.boxes.tolist()) == (["dog"], [[1, 2, 3.5, 4]])
+    for old, new, message in [(",", ";", "between commas"), ("dog", "", "without a label")]:
+        with pytest.raises(ZoomscoutError, match=message):
+            read_predictions(put(tmp_path / "a.csv", text.replace(old, new)), dataset)

@@ -1,5 +1,6 @@
 """The `zoomscout` command. Each subcommand imports the library only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -39,6 +40,8 @@ def main() -> None:
     log.handlers = [Notices()]
     # The hub client would add its own retries and bars to the one line that names a failure.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="zoomscout")
     except ZoomscoutError as error:

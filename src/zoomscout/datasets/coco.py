@@ -22,7 +22,7 @@ def coco_splits(folder: Path) -> dict[str, Path]:
 def read_coco(path: Path) -> Dataset:
     with parsing(path):
         document = json.loads(read_text(path))
-        categories = {as_id(each["id"]): str(each["name"]) for each in document["categories"]}
+        categories = {as_id(each["id"]): str(each["name"] or "") for each in document["categories"]}
         names = [as_path(image["file_name"]) for image in document["images"]]
         paths = _locate(names, path)
         ids = [as_id(image["id"]) for image in document["images"]]

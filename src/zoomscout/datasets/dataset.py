@@ -29,6 +29,8 @@ class Label:
     area: float | None = None
 
     def __post_init__(self) -> None:
+        if not self.name:
+            raise ValueError("its class has no name")
         x1, y1, x2, y2 = self.box
         if not 0 <= min(x2 - x1, y2 - y1) <= x2 - x1 + y2 - y1 < np.inf:
             raise ValueError(f"the box {self.box} of {self.name!r} is inverted or not a number")

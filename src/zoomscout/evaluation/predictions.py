@@ -17,6 +17,8 @@ from zoomscout.detections import Detections
 from zoomscout.errors import ZoomscoutError
 from zoomscout.writers.records import Record, detections_of
 
+EDGES = "x1", "y1", "x2", "y2"
+
 log = logging.getLogger(__name__)
 
 
@@ -39,6 +41,8 @@ def read_predictions(path: Path, dataset: Dataset) -> list[Detections]:
 
 def _checked(record: Record) -> Detections:
     found = detections_of(record)
+    if not all(row["label"] for row in record["detections"]):
+        raise ValueError(f"image {record['image']} has a box without a label")
     finite = np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()
     if not finite or (found.boxes[:, 2:] < found.boxes[:, :2]).any():
         raise ValueError(f"image {record['image']} has a box that is inverted or not a number")
@@ -54,14 +58,18 @@ def _json_lines(text: str, path: Path) -> Iterator[Record]:
 
 def _table(text: str, path: Path) -> list[Record]:
     rows: dict[str, list[Record]] = defaultdict(list)
-    reader = csv.DictReader(io.StringIO(text))
+    reader = csv.DictReader(io.StringIO(text), restval="", skipinitialspace=True)
+    reader.fieldnames = [name.strip().casefold() for name in reader.fieldnames or []]
+    if not {"image", "label", "score", *EDGES} <= set(reader.fieldnames):
+        raise ValueError("line 1 must name image, label, score, x1, y1, x2 and y2, between commas")
     for row in reader:
         with parsing(f"{path}, line {reader.line_num}"):
             if not any(row.values()):
                 continue
             found = rows[row["image"].removeprefix("'")]
-            if label := row["label"].removeprefix("'"):
-                box = [float(row[edge]) for edge in ("x1", "y1", "x2", "y2")]
+            label = row["label"].removeprefix("'")
+            if label or row["score"]:
+                box = [float(row[edge]) for edge in EDGES]
                 found.append({"label": label, "score": float(row["score"]), "box": box})
     return [{"image": image, "detections": found} for image, found in rows.items()]
 

@@ -66,7 +66,7 @@ def evaluate(
 
 
 def class_key(name: str) -> str:
-    folded = name.casefold().replace("_", " ").strip()
+    folded = " ".join(name.casefold().replace("_", " ").split())
     return SYNONYMS.get(folded, folded)
 
 
