@@ -176,3 +176,24 @@ def test_a_crowded_job_costs_about_what_tiles_do():
         for zoom in ("tiles", "auto")
     )
     assert auto <= 1.15 * tiles
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_hidden_person_among_30_cars_stops_the_skipping(seed):
+    def named(crops):
+        pairs = zip(faint(crops), map(len, bright(crops)), strict=True)
+        return [
+            Detections(d.boxes, d.scores, ["car"] * cars + ["person"] * (len(d) - cars))
+            for d, cars in pairs
+        ]
+
+    finder, random = Finder(Detector(named, Optics(capacity=1000))), np.random.default_rng(seed)
+    for _ in range(6):
+        assert "person" in finder(mixed(random, 30, 1)[0]).labels
+    assert any(trial.label == "person" for trial in finder.evidence.trials)
+
+
+def test_the_summary_says_what_no_audit_has_cleared():
+    finder = skipping_finder(SIZE)
+    finder(scene(SIZE, []))
+    assert "no change in the last 2 images" in str(finder.summary)

@@ -162,3 +162,10 @@ def test_every_layout_reads_the_same_box(tmp_path_factory, x, y, w, h):
         read_dataset(put(folder / "a.json", coco(bbox=[x, y, w, h]))).samples[0].labels,
     )
     assert [labels[0].box for labels in read] == [pytest.approx((x, y, x + w, y + h), abs=1e-9)] * 3
+
+
+def test_yolo_keypoints_are_not_an_outline(tmp_path):
+    put(tmp_path / "data.yaml", "names: [a]\nkpt_shape: [2, 2]")
+    put(tmp_path / "images/a.png", (300, 200))
+    put(tmp_path / "labels/a.txt", "0 .5 .5 .1 .1 .48 .48 .52 .52")
+    assert read_dataset(tmp_path).samples[0].labels[0].box == pytest.approx((135, 90, 165, 110))

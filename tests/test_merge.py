@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -95,3 +96,39 @@ def test_the_frontier_goes_by_priority_and_returns_what_is_left():
     )
     assert seen == [3, 9, 2]
     assert [each.priority for each in left] == [1]
+
+
+@pytest.mark.parametrize(("score", "label"), [(0.2, "a"), (0.6, "b")])
+def test_a_weak_or_misnamed_piece_completes_a_strong_one(score, label):
+    pieces = ((300, 100, 600, 200), 0.7), ((400, 100, 750, 200), score, label)
+    found = merge([look(LEFT, pieces[0]), look(RIGHT, pieces[1])], SIZE, 0.5)
+    assert_boxes(found, [(300, 100, 750, 200)])
+    assert (found.scores.tolist(), found.labels.tolist()) == ([0.7], ["a"])
+
+
+def test_a_piece_that_nothing_completes_keeps_its_score():
+    found = merge([look(LEFT, ((300, 100, 600, 200), 0.6)), look(RIGHT)], SIZE, 0.5)
+    assert found.scores.tolist() == [0.6]
+
+
+def test_a_stitched_object_inside_a_larger_one_is_kept():
+    frame = look(OVERVIEW, ((100, 50, 900, 550), 0.99))
+    pieces = look(LEFT, ((380, 100, 600, 115), 0.9)), look(RIGHT, ((400, 100, 620, 115), 0.9))
+    assert_boxes(merge([frame, *pieces], SIZE, 0.5), [(100, 50, 900, 550), (380, 100, 620, 115)])
+
+
+@given(st.lists(st.tuples(st.sampled_from([OVERVIEW, LEFT, RIGHT]), any_box, st.floats(0, 1))))
+def test_a_lower_floor_changes_nothing_above_the_minimum_score(rows):
+    looks = [
+        look(
+            view,
+            *(
+                (boxes.intersection(np.add(box, [380, 0] * 2) * [1, 1, 1.2, 1], view.box), score)
+                for seen, box, score in rows
+                if seen == view
+            ),
+        )
+        for view in (OVERVIEW, LEFT, RIGHT)
+    ]
+    with_weak = merge(looks, SIZE, 0.05)
+    assert_boxes(merge(looks, SIZE, 0.5), with_weak.boxes[with_weak.scores >= 0.5])

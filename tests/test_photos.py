@@ -135,3 +135,17 @@ def test_the_camera_position_of_a_drone_photo(data):
     assert (camera.latitude, camera.longitude) == pytest.approx((46.842, -91.994), abs=0.002)
     assert 150 < camera.altitude < 250
     assert open_photo(next((data / "boats/val/images").iterdir())).camera is None
+
+
+def test_a_mistyped_exif_tag_does_not_stop_the_turn(tmp_path):
+    turn, resolution_as_text = (0x0112, 3, 1, b"\0\6\0\0"), (0x011A, 2, 3, b"72\0\0")
+    tags = b"".join(struct.pack(">HHI4s", *tag) for tag in (turn, resolution_as_text))
+    exif = b"Exif\0\0MM\0*\0\0\0\x08\0\2" + tags + bytes(4)
+    Image.fromarray(scene((400, 200), [DISPLAYED[1]])).save(tmp_path / "a.jpg", exif=exif)
+    assert_boxes(Finder(bright)(tmp_path / "a.jpg"), [DISPLAYED[6]])
+
+
+def test_a_hot_pixel_does_not_darken_a_12_bit_image():
+    values = np.full((600, 600), 2000, np.uint16)
+    values[0, 0] = 65535
+    assert open_photo(Image.fromarray(values)).pixels[9, 9, 0] == 125

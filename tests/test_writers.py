@@ -12,6 +12,7 @@ from zoomscout import Detections, Finder, Result, ResultsFile, ZoomscoutError
 from zoomscout.datasets.dataset import Dataset, Label, Sample
 from zoomscout.evaluation.predictions import read_predictions
 from zoomscout.results import Coverage
+from zoomscout.sources.files import list_images
 from zoomscout.sources.gps import CameraPosition
 from zoomscout.writers.pictures import picture_paths, save_picture
 
@@ -98,11 +99,21 @@ def test_no_picture_overwrites_another_file(tmp_path):
     paths = picture_paths(images, tmp_path / "look")
     assert len({str(path).casefold() for path in paths.values()}) == len(images)
     first = paths[str(images[0])]
-    save_picture(Image.new("RGB", (9, 9)), first)
+    save_picture(Image.new("RGB", (9, 9)), first, images[0])
     assert picture_paths(images, tmp_path / "look") == paths
+    assert first not in picture_paths([tmp_path / "z/a.jpg"], first.parent).values()
+    with pytest.raises(ZoomscoutError, match="no images"):
+        list_images([tmp_path])
     Image.new("RGB", (9, 9)).save(first)
-    with pytest.raises(ZoomscoutError, match="overwritten"):
-        picture_paths(images, tmp_path / "look")
+    assert first not in picture_paths(images, tmp_path / "look").values()
+
+
+def test_two_runs_into_one_file_keep_their_own_results(tmp_path):
+    with ResultsFile(tmp_path / "a.csv") as second, ResultsFile(tmp_path / "a.csv") as first:
+        first.write(result("first.jpg"))
+        second.write(result("second.jpg"))
+    assert "first.jpg" in (tmp_path / "a.1.csv").read_text()
+    assert "second.jpg" in (tmp_path / "a.csv").read_text()
 
 
 def test_a_picture_rings_and_enlarges_a_10_px_object_and_dims_what_was_skipped():

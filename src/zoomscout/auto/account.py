@@ -17,6 +17,7 @@ class Summary:
 
     `recall` is None if something was skipped without evidence. Else `misses` is the estimated
     number of objects in skipped areas, and `most_misses` its bound at 90% confidence.
+    Both assume that the cue held in the last `unaudited` images, which no audit has cleared yet.
     `longest_unseen` is in images, and is kept only under a budget.
     """
 
@@ -27,6 +28,7 @@ class Summary:
     skipped: int
     cut_short: int
     revised: int
+    unaudited: int
     recall: Estimate | None
     misses: float | None
     most_misses: float | None
@@ -46,6 +48,11 @@ class Summary:
                 f"Estimated recall {self.recall.recall:.2f} against full tiling (90% interval "
                 f"{math.floor(self.recall.lower * 100) / 100:.2f} to 1): about {self.misses:.0f} "
                 f"missed, at most {math.ceil(self.most_misses or 0)}."
+            )
+        if self.recall and self.unaudited:
+            text += (
+                f" This assumes no change in the last {_count(self.unaudited, 'image')} with "
+                "skipped areas, which no audit has cleared yet."
             )
         if self.revised:
             text += f" Searched {_count(self.revised, 'image')} again after a failed audit."
@@ -114,6 +121,7 @@ class Account:
             skipped=round(totals["skipped"]),
             cut_short=round(totals["cut_short"]),
             revised=self._revised,
+            unaudited=len(self._uncleared),
             recall=recall,
             misses=misses,
             most_misses=most,

@@ -19,6 +19,7 @@ from zoomscout.search.scan import Scan
 TRIAL_SHARE = 0.11  # of the cost of tiling: the most that is spent on scoring the cue
 AUDIT_SHARE = 0.05  # of the tiles
 CLEAN_RUN = 3  # catches in a row that make an audit clean
+CLASS_WAIT = 3  # images searched whole after a class was found and could not be tested
 WORTHWHILE, REST = 0.85, 8  # after skipping cost this share of tiling, tile this many images
 
 
@@ -43,7 +44,7 @@ class Auto:
         self._random = np.random.default_rng(0)
         self._drift = Drift()
         self._allowance = self._audit_debt = 0.0
-        self._resting = 0
+        self._resting = self._waiting = 0
         self._last_skip: tuple[int, Appearance] | None = None  # its reach, and on what
 
     def search(self, scan: Scan, sweep: Sweep) -> Verdict:
@@ -54,7 +55,8 @@ class Auto:
             return self._without_trials(scan, sweep)
         appearance = appearance_of(scan)
         reach = self._trusted_reach(self.evidence.like(appearance))
-        if reach is not None:
+        waiting, self._waiting = self._waiting, max(0, self._waiting - 1)
+        if reach is not None and not waiting:
             return self._skip(scan, appearance, reach, sweep)
         if scan.pixels_left() < layout.cost(*layout.tiles):
             return self._without_trials(scan, sweep)
@@ -120,7 +122,10 @@ class Auto:
         self, scan: Scan, appearance: Appearance, found: Detections, allowance: float
     ) -> Evidence:
         examiner = Examiner(scan, appearance, self.evidence.like(appearance), self.min_score)
-        return examiner.examine(found, self._random, allowance)
+        trials = examiner.examine(found, self._random, allowance)
+        if examiner.untested:
+            self._waiting = CLASS_WAIT
+        return trials
 
     def _judge(self, found: Detections, trials: Evidence) -> Verdict:
         """Add the trials, and see whether the grounds for the last skipping still stand."""

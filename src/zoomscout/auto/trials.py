@@ -1,5 +1,6 @@
 """Put objects that tiles found to the cue: would it have led the search to them?"""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,8 @@ from zoomscout.search.looks import shown_whole
 from zoomscout.search.scan import Scan
 from zoomscout.search.windows import CLOSER, Layout, Window
 
+MOST_TRIALS = 64  # an image
+FEW_TRIALS = 5  # a class
 SAME_PLACE = 0.3  # IoU: two looks at a small object agree only roughly
 
 
@@ -29,6 +32,8 @@ class Examiner:
         self.scan, self.appearance, self.known, self.min_score = scan, appearance, known, min_score
         self._plans: dict[tuple[Window, int], list[Window]] = {}
         self._centred: list[Window] = []
+        self._tested = Counter(trial.label for trial in known.trials)
+        self.untested: set[str] = set()  # classes that were found, yet have had no turn
 
     def examine(self, found: Detections, random: np.random.Generator, allowance: float) -> Evidence:
         """Trials of a random sample of `found`, for at most `allowance` in further looks.
@@ -39,9 +44,11 @@ class Examiner:
         scan, layout = self.scan, self.scan.layout
         trials: list[Trial] = []
         reserve = dearest_trial(layout)
+        self.untested = set(found.labels) - self._tested.keys()
         for survey, target in self._drawn(found, random):
-            if min(allowance, scan.pixels_left()) < reserve:
+            if min(allowance, scan.pixels_left()) < reserve or len(trials) == MOST_TRIALS:
                 break
+            self.untested.discard(target.labels[0])
             before = len(scan.looks)
             trial = self._try(target, survey)
             if trial and not any(map(trial.overlaps, trials)):
@@ -52,12 +59,18 @@ class Examiner:
     def _drawn(
         self, found: Detections, random: np.random.Generator
     ) -> Iterator[tuple[Window, Detections]]:
-        """In random order, one survey window after another, as its objects share a look."""
+        """One of each little-tested class, lest a common class hide it; then the rest at random,
+        one survey window after another, as its objects share a look."""
         survey = self.scan.layout.survey
         points = np.tile(boxes.centres(found.boxes), 2)
         rows, windows = boxes.touching_pairs(points, boxes.as_boxes([s.region for s in survey]))
         owner = np.zeros(len(found), dtype=int)
         owner[rows] = windows
+        names = sorted(set(found.labels), key=lambda name: (self._tested[name], name))
+        for name in names if len({*names, *self._tested}) > 1 else ():
+            if self._tested[name] < FEW_TRIALS:
+                row = random.choice(np.flatnonzero(found.labels == name))
+                yield survey[owner[row]], found[row]
         for index in random.permutation(np.unique(owner)):
             for row in random.permutation(np.flatnonzero(owner == index)):
                 yield survey[index], found[row]

@@ -72,7 +72,8 @@ def detect(
                 sys.stdout.writelines(formats.json_lines([records.to_record(result)]))
                 sys.stdout.flush()
             if result.image in drawings:
-                pictures.save_picture(pictures.draw(result.image, result), drawings[result.image])
+                picture = pictures.draw(result.image, result)
+                pictures.save_picture(picture, drawings[result.image], result.image)
             if not result.coverage.revised:
                 advance()
     if broken:

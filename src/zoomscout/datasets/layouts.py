@@ -24,7 +24,11 @@ def _read(path: Path, split: str | None) -> Dataset:
     if not path.exists():
         raise ZoomscoutError(f"{path}: no such file or folder")
     if path.is_file():
-        return read_yolo(path, split) if is_yaml(path) else read_coco(path)
+        if is_yaml(path):
+            return read_yolo(path, split)
+        if split and split not in str(path):
+            raise ZoomscoutError(f"{path}: a COCO file is one split; name its folder to choose")
+        return read_coco(path)
     if (path / "category.txt").is_file():
         return read_uec(path, split)
     if files := coco_splits(path):

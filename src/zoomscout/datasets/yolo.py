@@ -28,8 +28,9 @@ def is_yaml(path: Path) -> bool:
 
 def read_yolo(path: Path, split: str | None) -> Dataset:
     """`path` is a data set's YAML file, or a folder with images and labels."""
+    source: Path | None
     if path.is_file():
-        names, images = _names(path), _split_images(path, split)
+        source, images = path, _split_images(path, split)
     else:
         if (path / "images").is_dir():
             splits = [each.name for each in (path / "images").glob("[!.]*/")]
@@ -37,7 +38,9 @@ def read_yolo(path: Path, split: str | None) -> Dataset:
             images = files_under(path / "images" / chosen, IMAGE_SUFFIXES)
         else:
             images = files_under(path / (split or ""), IMAGE_SUFFIXES)
-        names = _names_near(path)
+        source = _names_file(path)
+    names = _names(source) if source else {}
+    pose = bool(source and is_yaml(source) and "kpt_shape" in _settings(source))
     label_files = {
         file.with_suffix(""): file
         for folder in {_label_stem(image).parent for image in images}
@@ -46,21 +49,24 @@ def read_yolo(path: Path, split: str | None) -> Dataset:
     samples = []
     for image in images:
         file = label_files.get(_label_stem(image))
-        labels = read_yolo_file(file, read_header(image)[0], names) if file else []
+        labels = read_yolo_file(file, read_header(image)[0], names, pose) if file else []
         samples.append(Sample(image, labels))
     seen = {label.name for sample in samples for label in sample.labels}
     return Dataset(samples, list(names.values()) or sorted(seen))
 
 
-def read_yolo_file(path: Path, size: Size, names: dict[int, str]) -> list[Label]:
-    """Without `names`, a class is called by its number."""
+def read_yolo_file(
+    path: Path, size: Size, names: dict[int, str], pose: bool = False
+) -> list[Label]:
+    """Without `names`, a class is called by its number. With `pose`, keypoints follow the box."""
     with parsing(path):
         lines = read_text(path).splitlines()
     labels = []
     for number, line in enumerate(lines, 1):
         if line.strip():
             with parsing(f"{path}, line {number}"):
-                labels.append(_label([float(word) for word in line.split()], size, names))
+                numbers = [float(word) for word in line.split()]
+                labels.append(_label(numbers[:5] if pose else numbers, size, names))
     return labels
 
 
@@ -102,19 +108,19 @@ def _settings(path: Path) -> dict[str, Any]:
 
 def _names(path: Path) -> dict[int, str]:
     with parsing(path):
+        if not is_yaml(path):
+            return dict(enumerate(filter(None, map(str.strip, read_text(path).splitlines()))))
         names = _settings(path)["names"]
         pairs = enumerate(names) if isinstance(names, list) else names.items()
         return {int(index): str(name) for index, name in pairs}
 
 
-def _names_near(folder: Path) -> dict[int, str]:
+def _names_file(folder: Path) -> Path | None:
     for parent in (folder, folder.absolute().parent):
-        if settings := find_settings(parent):
-            return _names(settings)
-        for path in filter(Path.is_file, (parent / name for name in NAME_FILES)):
-            with parsing(path):
-                return dict(enumerate(filter(None, map(str.strip, read_text(path).splitlines()))))
-    return {}
+        lists = filter(Path.is_file, (parent / name for name in NAME_FILES))
+        if found := find_settings(parent) or next(lists, None):
+            return found
+    return None
 
 
 def _split_images(path: Path, split: str | None) -> list[Path]:

@@ -116,11 +116,19 @@ def _pair(by_image: dict[str, Detections], dataset: Dataset, path: Path) -> list
         raise ZoomscoutError(f"{path}: none of its images is in the data set")
     if missing := len(dataset.samples) - len(claims):
         log.warning("%d labelled images have no result; their objects count as missed.", missing)
-    owners = (
+    owners = [
         _only_best(claims[index], f"several results could be for {sample.path}")
         for index, sample in enumerate(dataset.samples)
-    )
+    ]
+    for owner, sample in zip(owners, dataset.samples, strict=True):
+        if owner and _different_files(Path(owner[1]), sample.path):
+            log.warning("%s is scored as %s, which is another file.", owner[1], sample.path)
+            break
     return [by_image[owner[1]] if owner else Detections() for owner in owners]
+
+
+def _different_files(a: Path, b: Path) -> bool:
+    return a.is_file() and b.is_file() and a.stat().st_size != b.stat().st_size
 
 
 def _common_ending(a: tuple[str, ...], b: tuple[str, ...]) -> int:

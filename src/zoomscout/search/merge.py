@@ -16,9 +16,9 @@ SAME_IN_ONE_LOOK = 0.7  # stricter, as the detector itself told the two apart
 SAME_UNDER_TWO_NAMES = 0.8
 PART_OF = 0.6  # share of the smaller box
 OVERRULED = 0.3  # the score that a box keeps when a better view of its place disagrees
-OVERRULED_CERTAIN = 0.7
-STILL_CUT = 0.6  # the score that a piece keeps when no look completes it
-STITCHED = 0.9  # a box seen in one piece goes before one sewn from several
+OVERRULED_CERTAIN = 0.7  # what a score of 1 keeps, if the box was whole
+STITCHED, STILL_CUT = 0.9, 0.5  # handicaps in rank, so that a box seen whole goes first
+GATHERED = 0.05  # a piece too weak to report can still complete a strong one
 
 
 @dataclass
@@ -34,12 +34,12 @@ class _Sightings:
 
 def merge(looks: Sequence[Look], size: Size, min_score: float) -> Detections:
     """The objects that score `min_score` or more, best first."""
-    sightings = _gather(looks, size, min_score)
+    sightings = _gather(looks, size, min(min_score, GATHERED))
     _stitch(sightings, boxes.as_boxes([look.window.region for look in looks]))
     found, is_cut = sightings.found, sightings.cut.any(axis=1)
     # A closer look can lack the context that a coarser one had, so near-certainty survives it.
     doubt = np.maximum(OVERRULED, OVERRULED_CERTAIN * found.scores.clip(0, 1) ** 3 * ~is_cut)
-    found.scores *= np.where(sightings.overruled, doubt, np.where(is_cut, STILL_CUT, 1.0))
+    found.scores *= np.where(sightings.overruled, doubt, 1.0)
     kept = _suppress(sightings)
     kept = kept[found.scores[kept] >= min_score]
     return found[kept[np.argsort(-found.scores[kept], kind="stable")]]
@@ -72,11 +72,8 @@ def _stitch(sightings: _Sightings, regions: Floats) -> None:
     agreement = boxes.iou(
         boxes.intersection(found.boxes[a], shared), boxes.intersection(found.boxes[b], shared)
     )
-    joined = (
-        (agreement >= SAME_OBJECT)
-        & (sightings.look[a] != sightings.look[b])
-        & (found.labels[a] == found.labels[b])
-    )
+    needed = np.where(found.labels[a] == found.labels[b], SAME_OBJECT, SAME_UNDER_TWO_NAMES)
+    joined = (agreement >= needed) & (sightings.look[a] != sightings.look[b])
     if not joined.any():
         return
     group = _connected(len(pieces), first[joined], second[joined])
@@ -102,7 +99,8 @@ def _connected(count: int, first: Indices, second: Indices) -> Indices:
 def _suppress(sightings: _Sightings) -> Indices:
     """Greedy suppression: the rows that no better, kept row duplicates."""
     found = sightings.found
-    order = np.argsort(-found.scores * np.where(sightings.stitched, STITCHED, 1.0), kind="stable")
+    handicap = np.select([sightings.cut.any(axis=1), sightings.stitched], [STILL_CUT, STITCHED], 1)
+    order = np.argsort(-found.scores * handicap, kind="stable")
     better, worse = boxes.touching_pairs(found.boxes[order], found.boxes[order])
     forward = better < worse
     better, worse = better[forward], worse[forward]
@@ -128,7 +126,8 @@ def _same_object(sightings: _Sightings, better: Indices, worse: Indices) -> Mask
     twin = (overlap >= SAME_OBJECT) & (overlap >= nearest[pairing]) & ~one_look
 
     shared = boxes.area(boxes.intersection(a, b))
-    partial = sightings.cut[worse].any(axis=1) | sightings.stitched[worse]
+    sewn_alike = sightings.stitched[worse] & (4 * boxes.area(b) >= boxes.area(a))
+    partial = sightings.cut[worse].any(axis=1) | sewn_alike
     fragment = partial & (shared >= PART_OF * boxes.area(b))
     blur = sightings.overruled[worse] & (shared >= PART_OF * boxes.area(a).clip(max=boxes.area(b)))
     repeated = (overlap >= SAME_IN_ONE_LOOK) | twin | ((fragment | blur) & ~one_look)

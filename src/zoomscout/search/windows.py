@@ -76,7 +76,10 @@ class Layout:
         worth_tiling = self.tile_scale >= CLOSER * fit
         self.tiles = [Window(tile, self.tile_scale) for tile in grid(image, side) if worth_tiling]
         scale = SURVEY_SCALE * self.tile_scale
-        if fit * CLOSER < scale:
+        if worth_tiling and fit > scale:
+            self.overview = Window(image, max(scale, optics.side / max(size)))
+            self.survey = [self.overview]
+        elif fit * CLOSER < scale:
             self.overview = Window(image, optics.side / max(size))
             parts = grid(image, round(SURVEY_SIDE * optics.side / scale), SURVEY_OVERLAP)
             self.survey = [Window(part, scale) for part in parts]

@@ -1,9 +1,11 @@
 """Which files a job is about, and decoding them ahead of the search."""
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from zoomscout.errors import ZoomscoutError
@@ -13,6 +15,10 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif"}
     | {".avif", ".bmp", ".gif", ".jp2", ".ppm", ".pgm"}
 )
+RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"})
+SIGNATURE = b"drawn by zoomscout "
+
+log = logging.getLogger(__name__)
 
 
 def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
@@ -40,7 +46,7 @@ def list_images(inputs: Iterable[Path], leave_out: Path | None = None) -> list[P
     for given in inputs:
         if not given.exists():
             raise ZoomscoutError(f"{given}: no such file or folder")
-        paths = files_under(given, IMAGE_SUFFIXES) if given.is_dir() else [given]
+        paths = _photos_in(given) if given.is_dir() else [given]
         if not paths:
             raise ZoomscoutError(f"{given}: no images in this folder")
         if excluded and given.resolve().is_relative_to(excluded):
@@ -67,6 +73,23 @@ def read_ahead(images: Iterable[ImageInput]) -> Iterator[Future[Photo]]:
                 yield following
         if current:
             yield current
+
+
+def signature_of(path: Path) -> bytes:
+    """What one of our own pictures says of its source; empty for any other file."""
+    with suppress(OSError), path.open("rb") as file:  # the decoder will report an unreadable one
+        if signed := re.search(SIGNATURE + rb"\w{8}", file.read(128)):
+            return signed[0]
+    return b""
+
+
+def _photos_in(folder: Path) -> list[Path]:
+    files = files_under(folder, IMAGE_SUFFIXES | RAW_SUFFIXES)
+    if raw := [path for path in files if path.suffix.lower() in RAW_SUFFIXES]:
+        log.warning("Left out %d camera raw files, such as %s.", len(raw), raw[0])
+    return [
+        path for path in files if path.suffix.lower() in IMAGE_SUFFIXES and not signature_of(path)
+    ]
 
 
 def _counting_order(path: Path) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from zoomscout.boxes import Pixels, Region, Size
 from zoomscout.errors import ImageError, first_line
@@ -23,6 +23,15 @@ MAX_PIXELS = 300_000_000
 FULL_SCALES = (1, 255, 4095, 65535)
 # Naming the formats keeps Pillow from handing a misnamed file to an outside program, as for EPS.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _pillow_limit = threading.RLock()
 
 
@@ -58,13 +67,11 @@ def open_photo(image: ImageInput) -> Photo:
         pixels = _from_array(image)
     elif isinstance(image, Image.Image):
         with _reading("the image"):
-            camera, pixels = camera_position(image), _to_rgb(ImageOps.exif_transpose(image))
+            camera, pixels = camera_position(image), _to_rgb(_upright(image))
     else:
         path = os.fspath(image)
         with _opened(path) as opened:
-            camera = camera_position(opened)
-            ImageOps.exif_transpose(opened, in_place=True)
-            pixels = _to_rgb(opened)
+            camera, pixels = camera_position(opened), _to_rgb(_upright(opened))
     if not pixels.size:
         raise ImageError("the image has no pixels")
     return Photo(pixels, path, camera, time.perf_counter() - start)
@@ -100,11 +107,20 @@ def _reading(name: str | Path) -> Iterator[None]:
             yield
         except UnidentifiedImageError as error:
             raise ImageError(f"{name}: empty, or not an image in a known format") from error
-        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        except ImageError:
+            raise
+        except Exception as error:  # decoders meet damage with errors of every kind
             cause = getattr(error, "strerror", None) or first_line(error)
             raise ImageError(f"{name}: {cause}") from error
         finally:
             Image.MAX_IMAGE_PIXELS = limit
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's exif_transpose also rewrites the EXIF block, and fails on a mistyped tag."""
+    image.load()  # which turns a TIFF, and drops its tag
+    turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _from_array(array: np.ndarray) -> Pixels:
@@ -121,7 +137,7 @@ def _from_array(array: np.ndarray) -> Pixels:
 def _to_rgb(image: Image.Image) -> Pixels:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
         values = np.nan_to_num(np.asarray(image), posinf=0).clip(min=0)
-        peak = float(values.max())
+        peak = float(np.percentile(values, 99.999, method="lower"))  # past any hot pixels
         full_scale = next((scale for scale in FULL_SCALES if peak <= scale), peak)
         image = Image.fromarray(cv2.convertScaleAbs(values.astype("f4"), alpha=255 / full_scale))
     if image.has_transparency_data:

@@ -1,8 +1,8 @@
 """A picture of a result: what was found, where the search looked, and close-ups of small finds."""
 
+import itertools
 import os
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from zoomscout import boxes
 from zoomscout.boxes import Floats
-from zoomscout.errors import ZoomscoutError
 from zoomscout.results import Result
+from zoomscout.sources.files import SIGNATURE, signature_of
 from zoomscout.sources.photo import ImageInput, Photo, open_photo
 
 LONG_SIDE = 2400
@@ -21,7 +21,6 @@ CLOSE_UP, CLOSE_UP_ROWS = 150, 2
 CAPTIONS = 60  # more would hide the picture
 COLOURS = ("#ffe119", "#ff4fd8", "#4dff4d", "#ff8c1a", "#ff5050", "#c9a0ff", "#aaffc3")
 WINDOW_COLOUR = "#38c8ff"
-SIGNATURE = b"drawn by zoomscout"
 
 
 def draw(image: ImageInput, result: Result) -> Image.Image:
@@ -59,35 +58,30 @@ def draw(image: ImageInput, result: Result) -> Image.Image:
 
 
 def picture_paths(images: Sequence[Path], folder: Path) -> dict[str, Path]:
-    """A different JPEG for each image, keeping the folders that tell them apart."""
+    """A JPEG for each image, keeping its folders. Only a picture of that image is ever replaced."""
     whole = [Path(os.path.abspath(image)) for image in images]  # noqa: PTH100 - links keep names
     root = os.path.commonpath([path.parent for path in whole])
     taken: set[str] = set()
-    stems = Counter(str(path.with_suffix("")).casefold() for path in whole)
     paths = {}
-    for image, path in zip(images, whole, strict=True):
-        name = path.relative_to(root)
-        if stems[str(path.with_suffix("")).casefold()] == 1:
-            name = name.with_suffix("")
-        stem = str(name)
-        while stem.casefold() in taken:
-            stem += "_"
-        taken.add(stem.casefold())
-        paths[str(image)] = folder / f"{stem}.jpg"
-    for path in paths.values():
-        if path.exists() and not _is_ours(path):
-            raise ZoomscoutError(f"{path} would be overwritten: draw into another folder")
+    for image, source in zip(images, whole, strict=True):
+        stem = folder / source.relative_to(root).with_suffix("")
+        for number in itertools.count(1):
+            path = Path(f"{stem}.jpg" if number == 1 else f"{stem}-{number}.jpg")
+            free = not path.exists() or signature_of(path) == _signature(image)
+            if free and str(path).casefold() not in taken:
+                break
+        taken.add(str(path).casefold())
+        paths[str(image)] = path
     return paths
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
+def save_picture(picture: Image.Image, path: Path, source: str | Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    picture.save(path, quality=90, subsampling=0, comment=SIGNATURE)
+    picture.save(path, quality=90, subsampling=0, comment=_signature(source))
 
 
-def _is_ours(path: Path) -> bool:
-    with path.open("rb") as file:
-        return SIGNATURE in file.read(256)
+def _signature(source: str | Path) -> bytes:
+    return b"%s%08x" % (SIGNATURE, zlib.crc32(bytes(Path(source).resolve())))
 
 
 def _mark(pen: ImageDraw.ImageDraw, box: Floats, colour: str, caption: str) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -53,7 +54,7 @@ class ResultsFile:
         with _uninterrupted():
             if not self._journal:
                 _set_aside(self._journal_path)
-                self._journal = self._journal_path.open("xb", buffering=0)
+                self._journal = self._journal_path.open("x+b", buffering=0)
             offset = self._journal.tell()
             if self._journal.write(line) < len(line):
                 self._journal.truncate(offset)
@@ -62,28 +63,31 @@ class ResultsFile:
             self._offsets[result.image] = offset
 
     def close(self) -> None:
-        if not self._journal:
+        journal, self._journal = self._journal, None
+        if not journal:
             return
-        with _uninterrupted():
-            self._journal.close()
-            self._journal = None
+        with _uninterrupted(), journal:
             if self._journal_path == self.path and not self._superseded:
                 return
-            draft = self.path.with_name(f".{self.path.name}.draft")
+            draft = self.path.with_name(f".{self.path.name}.{os.getpid()}")
             with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                file.writelines(self._format(self._latest()))
-            if self._journal_path == self.path:
-                draft.replace(self.path)
-            else:
+                file.writelines(self._format(self._latest(journal)))
+            # Another run may have set this journal aside and started its own.
+            still_ours = self._journal_path.exists() and os.path.samestat(
+                os.fstat(journal.fileno()), self._journal_path.stat()
+            )
+            journal.close()
+            if self._journal_path != self.path or not still_ours:
                 _set_aside(self.path)
-                draft.replace(self.path)
+            draft.replace(self.path)
+            if self._journal_path != self.path and still_ours:
                 self._journal_path.unlink()
 
-    def _latest(self) -> Iterator[Record]:
-        with self._journal_path.open("rb") as journal:
+    def _latest(self, journal: BinaryIO) -> Iterator[Record]:
+        with open(journal.fileno(), "rb", closefd=False) as buffered:
             for offset in self._offsets.values():
-                journal.seek(offset)
-                yield json.loads(journal.readline())
+                buffered.seek(offset)
+                yield json.loads(buffered.readline())
 
 
 def _set_aside(path: Path) -> None:
