@@ -56,8 +56,8 @@ class Slicer(System):
 
     def search(self, path: str) -> None:
         image = cv2.imread(path, cv2.IMREAD_COLOR_RGB)
-        input_side = self.detector.optics.side
-        side = round(input_side / Layout(image.shape[1::-1], self.detector.optics).tile_scale)
+        side = self.detector.optics.side
+        input_side = round(side * Layout(image.shape[1::-1], self.detector.optics).tile_scale)
 
         def look(crop: np.ndarray) -> Any:
             (found,) = self.detector([cv2.resize(crop, (input_side, input_side))])

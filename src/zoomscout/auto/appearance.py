@@ -9,7 +9,7 @@ from zoomscout.search.scan import Scan
 Appearance = tuple[float, ...]
 
 THUMBNAIL = 256
-# The factors by which brightness, texture and the survey's share of the tiles' scale may differ.
+# The factors by which brightness, texture and the survey's scale may differ.
 TOLERANCES = (1.4, 1.6, 1.4)
 
 
@@ -20,11 +20,13 @@ def appearance_of(scan: Scan) -> Appearance:
     grey = scan.source.read(layout.whole.region, (width, height)).mean(axis=2)
     texture = np.percentile(np.hypot(*np.gradient(grey)), 75)
     # The offsets keep noise in dark or flat images from counting as a change.
-    measures = np.median(grey) + 20, texture + 0.5, layout.survey[0].scale / layout.tile_scale
+    measures = np.median(grey) + 20, texture + 0.5, layout.survey[0].scale
     return tuple(
         math.log(value, factor) for value, factor in zip(measures, TOLERANCES, strict=True)
     )
 
 
-def alike(a: Appearance, b: Appearance) -> bool:
-    return all(abs(x - y) <= 1 for x, y in zip(a, b, strict=True))
+def speaks_for(tried: Appearance, image: Appearance) -> bool:
+    """Whether a trial bears on an image. What a coarse survey caught, a finer one will."""
+    *differences, finer = (a - b for a, b in zip(tried, image, strict=True))
+    return finer <= 1 and all(abs(difference) <= 1 for difference in differences)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import bdtrc, betaincinv
 
 from zoomscout import boxes
-from zoomscout.auto.appearance import Appearance, alike
+from zoomscout.auto.appearance import Appearance, speaks_for
 
 CONFIDENCE = 0.9
 MARGIN = 0.05  # how far below the wanted recall the lower bound, or any one class, may lie
@@ -54,10 +54,11 @@ class Estimate:
 
     @classmethod
     def from_counts(cls, caught: int, total: int) -> Self:
-        """Clopper and Pearson's exact bound."""
+        """Jeffreys's estimate, which no finite run makes 1, and Clopper and Pearson's bound."""
         if not caught:
             return cls(0.0, 0.0)
-        return cls(caught / total, float(betaincinv(caught, total - caught + 1, 1 - CONFIDENCE)))
+        lower = betaincinv(caught, total - caught + 1, 1 - CONFIDENCE)
+        return cls((caught + 0.5) / (total + 1), float(lower))
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,9 @@ class Evidence:
         return Evidence(tuple(dict.fromkeys(self.trials + other.trials))[-KEPT:])
 
     def like(self, appearance: Appearance) -> "Evidence":
-        return Evidence(tuple(each for each in self.trials if alike(each.appearance, appearance)))
+        return Evidence(
+            tuple(each for each in self.trials if speaks_for(each.appearance, appearance))
+        )
 
     def without(self, trials: Iterable[Trial]) -> "Evidence":
         dropped = set(trials)
@@ -84,14 +87,19 @@ class Evidence:
         return Estimate.from_counts(sum(each.caught(reach) for each in self.trials), len(self))
 
     def supports(self, reach: int, recall: float) -> bool:
-        estimate = self.estimate(reach)
+        """The rule for skipping."""
+        caught = sum(each.caught(reach) for each in self.trials)
+        return (
+            caught >= recall * len(self)
+            and self.estimate(reach).lower >= recall - MARGIN
+            and not self.refutes(reach, recall)
+        )
+
+    def refutes(self, reach: int, recall: float) -> bool:
+        """Whether any class falls short by more than the margin."""
         totals = Counter(each.label for each in self.trials)
         caught = Counter(each.label for each in self.trials if each.caught(reach))
-        return (
-            estimate.recall >= recall
-            and estimate.lower >= recall - MARGIN
-            and all(caught[label] / total >= recall - MARGIN for label, total in totals.items())
-        )
+        return any(caught[label] / total < recall - MARGIN for label, total in totals.items())
 
     def outdated(self, reach: int, recall: float) -> tuple[Trial, ...]:
         """The trials before a recent run with more misses than `recall` can explain."""

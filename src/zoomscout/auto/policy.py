@@ -17,7 +17,7 @@ from zoomscout.search.merge import merge
 from zoomscout.search.scan import Scan
 
 TRIAL_SHARE = 0.11  # of the cost of tiling: the most that is spent on scoring the cue
-AUDIT_SHARE = 0.05  # of the tiles
+AUDIT_SHARE = 0.04  # of the tiles
 CLEAN_RUN = 3  # catches in a row that make an audit clean
 CLASS_WAIT = 3  # images searched whole after a class was found and could not be tested
 WORTHWHILE, REST = 0.85, 8  # after skipping cost this share of tiling, tile this many images
@@ -138,7 +138,7 @@ class Auto:
             return Verdict(found, catches=len(caught))
         outdated = self.evidence.like(appearance).outdated(reach, self.recall)
         self.evidence = self.evidence.without(outdated)
-        failed = not self.evidence.like(appearance).supports(reach, self.recall)
+        failed = bool(outdated) or self.evidence.like(appearance).refutes(reach, self.recall)
         if failed:
             self._last_skip = None
         return Verdict(found, failed=failed)

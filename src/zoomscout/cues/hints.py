@@ -11,10 +11,10 @@ from zoomscout.boxes import Floats
 from zoomscout.cues.tiles import parts_of
 from zoomscout.search.looks import CLEAR_SIDE, Look, interiors, shown_whole
 from zoomscout.search.scan import Scan
-from zoomscout.search.windows import CLOSER, Layout, Window
+from zoomscout.search.windows import CLOSER, ENLARGEMENTS, Layout, Window
 
 CONTEXT = 160.0  # input pixels on each side of a hint; with less, boxes go astray
-STRONG, STRONG_OVER_NOISE = 0.3, 50  # a hint that passes either is always followed
+STRONG, STRONG_OVER_NOISE = 0.3, 200  # a hint that passes either is always followed
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Reach:
     share: float
 
 
-REACHES = (Reach(5, 0.04), Reach(2, 0.2), Reach(1, 0.35))
+# Each holds the one before, so that one trial scores them all.
+REACHES = (Reach(5, 0.04), Reach(5, 0.25), Reach(2, 0.4))
 
 
 def search_hints(scan: Scan, reach: Reach = REACHES[0], also: Sequence[Window] = ()) -> None:
@@ -82,10 +83,11 @@ def hint_windows(
 
 
 def scale_for(targets: Floats, layout: Layout) -> Floats:
-    """The tiles' scale, halved for as long as the object stays clear."""
+    """The closest scale if an object is small; else the tiles', halved while it stays clear."""
     longest = boxes.sides(targets).max(axis=-1).clip(min=1)
     halvings: Floats = np.floor(np.log2(longest * layout.tile_scale / CLEAR_SIDE)).clip(min=0)
-    return layout.tile_scale / 2**halvings
+    closest = max(ENLARGEMENTS) if layout.optics.flexible else layout.tile_scale
+    return np.where(halvings, layout.tile_scale / 2**halvings, closest)
 
 
 def window_around(target: Floats, scale: float, layout: Layout, priority: float = 0.0) -> Window:

@@ -12,12 +12,12 @@ from zoomscout.search.looks import CLEAR_SIDE, EDGE, Look, interiors, shown_whol
 from zoomscout.search.windows import CLOSER
 
 SAME_OBJECT = 0.5  # IoU between looks
-SAME_IN_ONE_LOOK = 0.7  # stricter, as the detector itself told the two apart
+SAME_IN_ONE_LOOK = 0.65  # stricter, as the detector itself told the two apart
 SAME_UNDER_TWO_NAMES = 0.8
 PART_OF = 0.6  # share of the smaller box
 OVERRULED = 0.3  # the score that a box keeps when a better view of its place disagrees
-OVERRULED_CERTAIN = 0.7  # what a score of 1 keeps, if the box was whole
-STITCHED, STILL_CUT = 0.9, 0.5  # handicaps in rank, so that a box seen whole goes first
+OVERRULED_CERTAIN = 0.9  # what a score of 1 keeps, if the box was whole
+SECOND_HAND, STILL_CUT = 0.9, 0.5  # handicaps in rank: a box seen whole and well goes first
 GATHERED = 0.05  # a piece too weak to report can still complete a strong one
 
 
@@ -38,7 +38,7 @@ def merge(looks: Sequence[Look], size: Size, min_score: float) -> Detections:
     _stitch(sightings, boxes.as_boxes([look.window.region for look in looks]))
     found, is_cut = sightings.found, sightings.cut.any(axis=1)
     # A closer look can lack the context that a coarser one had, so near-certainty survives it.
-    doubt = np.maximum(OVERRULED, OVERRULED_CERTAIN * found.scores.clip(0, 1) ** 3 * ~is_cut)
+    doubt = np.maximum(OVERRULED, OVERRULED_CERTAIN * found.scores.clip(0, 1) ** 6 * ~is_cut)
     found.scores *= np.where(sightings.overruled, doubt, 1.0)
     kept = _suppress(sightings)
     kept = kept[found.scores[kept] >= min_score]
@@ -99,7 +99,8 @@ def _connected(count: int, first: Indices, second: Indices) -> Indices:
 def _suppress(sightings: _Sightings) -> Indices:
     """Greedy suppression: the rows that no better, kept row duplicates."""
     found = sightings.found
-    handicap = np.select([sightings.cut.any(axis=1), sightings.stitched], [STILL_CUT, STITCHED], 1)
+    second_hand = sightings.stitched | sightings.overruled
+    handicap = np.select([sightings.cut.any(axis=1), second_hand], [STILL_CUT, SECOND_HAND], 1)
     order = np.argsort(-found.scores * handicap, kind="stable")
     better, worse = boxes.touching_pairs(found.boxes[order], found.boxes[order])
     forward = better < worse

@@ -10,8 +10,9 @@ from zoomscout.boxes import Floats, Region, Size
 
 OVERLAP = 0.2
 TILES_ALONG = 4
-ENLARGEMENTS = 1.25, 1.6  # the least and the most that a tile is enlarged
-SURVEY_SCALE = 0.4  # of the tiles' scale
+ENLARGEMENTS = 1.25, 1.5  # the least and the most that a tile is enlarged
+SURVEY_SCALE = 0.6
+LONE_SCALE = 0.5  # an overview this fine is survey enough
 SURVEY_SIDE = 1.1  # of the detector's: in larger looks, weak hints are crowded out
 SURVEY_OVERLAP = 0.02
 CLOSER = 1.3  # a look must enlarge this much more than another to show anything new
@@ -62,7 +63,7 @@ class Layout:
     whole: the image as the detector alone would see it.
     tiles: the exhaustive search; none if they would be no closer than `whole`.
     survey: the cheapest looks in which what tiles find still leaves a hint.
-    overview: the first look. It is smaller than `whole` if the survey needs looks of its own.
+    overview: the first look. Where there are tiles it need not be as fine as `whole`.
     """
 
     def __init__(self, size: Size, optics: Optics):
@@ -72,17 +73,17 @@ class Layout:
         self.whole = self.overview = Window(image, fit)
         self.survey = [self.whole]
         self.tile_scale = float(np.clip(TILES_ALONG * optics.side / max(size), *ENLARGEMENTS))
-        side = round(optics.side / self.tile_scale)
+        # Context helps, but a detector that resizes for itself enlarges only a smaller tile.
+        side = optics.side if optics.flexible else round(optics.side / self.tile_scale)
         worth_tiling = self.tile_scale >= CLOSER * fit
         self.tiles = [Window(tile, self.tile_scale) for tile in grid(image, side) if worth_tiling]
-        scale = SURVEY_SCALE * self.tile_scale
-        if worth_tiling and fit > scale:
-            self.overview = Window(image, max(scale, optics.side / max(size)))
+        if worth_tiling and optics.flexible and fit > LONE_SCALE:
+            self.overview = Window(image, max(LONE_SCALE, optics.side / max(size)))
             self.survey = [self.overview]
-        elif fit * CLOSER < scale:
+        elif fit < LONE_SCALE:
             self.overview = Window(image, optics.side / max(size))
-            parts = grid(image, round(SURVEY_SIDE * optics.side / scale), SURVEY_OVERLAP)
-            self.survey = [Window(part, scale) for part in parts]
+            parts = grid(image, round(SURVEY_SIDE * optics.side / SURVEY_SCALE), SURVEY_OVERLAP)
+            self.survey = [Window(part, SURVEY_SCALE) for part in parts]
 
     @property
     def tiling_cost(self) -> float:
