@@ -1,6 +1,5 @@
 """Start-up time and memory of the command. Reads /proc, so Linux only."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -27,19 +26,29 @@ def start_up(scenes: Scenes) -> None:
 
 
 def memory(scenes: Scenes) -> None:
-    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(PHOTOS):
+        for number in range(PHOTOS + 2):  # so that the command is still running at the last count
             shutil.copy(scenes.paths[number % len(scenes.paths)], Path(folder, f"{number}.jpg"))
-        command = [*COMMAND, "detect", folder, "--classes", scenes.label]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
-            first_results = (line for line in run.stdout if "revised" not in json.loads(line))
-            for count, _ in enumerate(first_results, 1):
-                if count in (10, 100, 500, PHOTOS - 1):
-                    status = Path(f"/proc/{run.pid}/status").read_text()
-                    peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
-                    rows.append([count, f"{peak / 1024:,.0f}"])
-    print_table(f"Memory, {scenes.name} repeated", "After photos|Peak MB", rows)
+        detect = ["detect", folder, "--classes", scenes.label]
+        rows = [
+            ["defaults", *_peaks(detect, (1, 5, 20))],
+            ["`--budget 300ms`", *_peaks([*detect, "--budget", "300ms"], (10, 100, 500, PHOTOS))],
+        ]
+    print_table(f"Memory, {scenes.name} repeated", "Options|After photos|Peak MB", rows)
+
+
+def _peaks(arguments: list[str], counts: tuple[int, ...]) -> tuple[str, str]:
+    peaks = []
+    line = [*COMMAND, *arguments]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+        for count, _ in enumerate(run.stdout, 1):
+            if count in counts:
+                status = Path(f"/proc/{run.pid}/status").read_text()
+                peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) // 1024)
+            if count == counts[-1]:
+                run.terminate()
+                break
+    return ", ".join(map(str, counts)), ", ".join(map(str, peaks))
 
 
 def _seconds(arguments: list[str]) -> float:

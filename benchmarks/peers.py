@@ -9,7 +9,7 @@ from benchmarks.systems import Ours, Slicer, System, print_table, side_by_side
 from zoomscout import Finder, load_detector
 
 MODES = ("none", "tiles", "hints", "auto")
-SAHI_TIMED = 5  # images; its work is the same on each
+SAHI_TIMED = 3  # images; its work is the same on each
 
 
 def compare(scenes: Scenes, all_classes: bool) -> None:

@@ -63,7 +63,7 @@ class Slicer(System):
             (found,) = self.detector([cv2.resize(crop, (input_side, input_side))])
             found = found[(found.scores >= EVALUATION_FLOOR) & (found.labels == self.label)]
             return self.supervision.Detections(
-                xyxy=found.boxes * np.tile(crop.shape[1::-1], 2) / input_side,
+                xyxy=found.boxes.clip(0, input_side) * np.tile(crop.shape[1::-1], 2) / input_side,
                 confidence=found.scores,
                 class_id=np.zeros(len(found), dtype=int),
             )

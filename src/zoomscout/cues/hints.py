@@ -11,9 +11,10 @@ from zoomscout.boxes import Floats
 from zoomscout.cues.tiles import parts_of
 from zoomscout.search.looks import CLEAR_SIDE, Look, interiors, shown_whole
 from zoomscout.search.scan import Scan
-from zoomscout.search.windows import CLOSER, ENLARGEMENTS, Layout, Window
+from zoomscout.search.windows import CLOSER, Layout, Window
 
 CONTEXT = 160.0  # input pixels on each side of a hint; with less, boxes go astray
+CLOSEST = 1.5  # more than a tile is enlarged, which makes up for the smaller context
 STRONG, STRONG_OVER_NOISE = 0.3, 200  # a hint that passes either is always followed
 
 
@@ -86,7 +87,7 @@ def scale_for(targets: Floats, layout: Layout) -> Floats:
     """The closest scale if an object is small; else the tiles', halved while it stays clear."""
     longest = boxes.sides(targets).max(axis=-1).clip(min=1)
     halvings: Floats = np.floor(np.log2(longest * layout.tile_scale / CLEAR_SIDE)).clip(min=0)
-    closest = max(ENLARGEMENTS) if layout.optics.flexible else layout.tile_scale
+    closest = CLOSEST if layout.optics.flexible else layout.tile_scale
     return np.where(halvings, layout.tile_scale / 2**halvings, closest)
 
 

@@ -10,7 +10,7 @@ from zoomscout.boxes import Floats, Region, Size
 
 OVERLAP = 0.2
 TILES_ALONG = 4
-ENLARGEMENTS = 1.25, 1.5  # the least and the most that a tile is enlarged
+ENLARGEMENTS = 1.25, 1.4  # the least and the most that a tile is enlarged
 SURVEY_SCALE = 0.6
 LONE_SCALE = 0.5  # an overview this fine is survey enough
 SURVEY_SIDE = 1.1  # of the detector's: in larger looks, weak hints are crowded out
