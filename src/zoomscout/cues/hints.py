@@ -13,7 +13,7 @@ from zoomscout.search.looks import CLEAR_SIDE, Look, interiors, shown_whole
 from zoomscout.search.scan import Scan
 from zoomscout.search.windows import CLOSER, Layout, Window
 
-CONTEXT = 160.0  # input pixels on each side of a hint; with less, boxes go astray
+CONTEXT, WIDE_CONTEXT = 0.2, 0.32  # on each side of a hint, as a share of the detector's side
 CLOSEST = 1.5  # more than a tile is enlarged, which makes up for the smaller context
 STRONG, STRONG_OVER_NOISE = 0.3, 200  # a hint that passes either is always followed
 
@@ -92,13 +92,18 @@ def scale_for(targets: Floats, layout: Layout) -> Floats:
 
 
 def window_around(target: Floats, scale: float, layout: Layout, priority: float = 0.0) -> Window:
-    return layout.window_on(target + boxes.OUTWARD * CONTEXT / scale, scale, priority)
+    return layout.window_on(target + boxes.OUTWARD * _context(layout) / scale, scale, priority)
 
 
 def well_inside(target: Floats, window: Window, layout: Layout) -> bool:
-    padded = target + boxes.OUTWARD * CONTEXT / 3 / window.scale
+    padded = target + boxes.OUTWARD * _context(layout) / 3 / window.scale
     in_image = boxes.intersection(padded, layout.whole.box)
     return bool((boxes.clearance(in_image, window.box) >= 0).all())
+
+
+def _context(layout: Layout) -> float:
+    """In input pixels. More helps the detector, and is affordable when the survey is one look."""
+    return layout.optics.side * (WIDE_CONTEXT if len(layout.survey) == 1 else CONTEXT)
 
 
 class _Plan:
@@ -118,7 +123,7 @@ class _Plan:
         options = [(layout.cost(own), len(self.windows), own, target)]
         for index, (window, core) in enumerate(zip(self.windows, self._cores, strict=True)):
             joint = boxes.hull(core, target)
-            fits = boxes.sides(joint).max() * scale + 2 * CONTEXT <= layout.optics.side
+            fits = boxes.sides(joint).max() * scale + 2 * _context(layout) <= layout.optics.side
             if fits and math.isclose(window.scale, scale):
                 grown = window_around(joint, scale, layout, window.priority)
                 options.append((layout.cost(grown) - layout.cost(window), index, grown, joint))
