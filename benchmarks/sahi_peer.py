@@ -46,7 +46,7 @@ class Worker:
 
 
 class Sahi(System):
-    """Its boxes do not change between runs and take hours, so they are kept. Times never are."""
+    """Its boxes are slow to get and never change, so they are kept. Times never are."""
 
     def __init__(self, worker: Worker, name: str, side: int, paths: list[str], timed: int):
         super().__init__()
