@@ -6,7 +6,7 @@ from dataclasses import replace
 from zoomscout.boxes import Size
 from zoomscout.datasets.dataset import Dataset, Label, Sample
 from zoomscout.errors import ImageError
-from zoomscout.sources.photo import read_header
+from zoomscout.sources.photo import SIDEWAYS, read_header
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ def as_displayed(dataset: Dataset) -> Dataset:
         except ImageError:  # whoever needs the pixels will report it
             size, orientation = sample.size, 1
         if size and size != sample.size:
-            if orientation in (5, 6, 7, 8) and size[::-1] == sample.size:
+            if orientation in SIDEWAYS and size[::-1] == sample.size:
                 sample = turned(sample, size, orientation)
             else:
                 resized.append(sample.path)
@@ -40,7 +40,7 @@ def turned(sample: Sample, displayed: Size, orientation: int) -> Sample:
 
     def move(label: Label) -> Label:
         x1, y1, x2, y2 = label.box
-        if orientation in (5, 6, 7, 8):
+        if orientation in SIDEWAYS:
             x1, y1, x2, y2 = y1, x1, y2, x2
         if orientation in (2, 3, 6, 7):
             x1, x2 = width - x2, width - x1

@@ -32,6 +32,7 @@ TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+SIDEWAYS = 5, 6, 7, 8  # the orientations that swap width and height
 _pillow_limit = threading.RLock()
 
 
@@ -83,7 +84,7 @@ def read_header(path: Path) -> tuple[Size, int]:
         # Pillow's PNG reader would decode the whole file in search of a late EXIF block.
         orientation = Image.Image.getexif(opened).get(ExifTags.Base.Orientation, 1)
         # It gives a TIFF's size already turned.
-        turned = opened.format != "TIFF" and orientation in (5, 6, 7, 8)
+        turned = opened.format != "TIFF" and orientation in SIDEWAYS
         return (opened.height, opened.width) if turned else opened.size, orientation
 
 
