@@ -24,8 +24,9 @@ from zoomscout import (
     load_detector,
     read_dataset,
 )
-from zoomscout.detectors import cache, hub
+from zoomscout.detectors import cache
 from zoomscout.detectors.torch_runtime import TorchRuntime
+from zoomscout.networks import hub
 from zoomscout.options import DEFAULT_MODEL
 
 SMALL = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 20}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zoomscout.auto.evidence import Evidence as Evidence
+    from zoomscout.comparing import compare as compare
     from zoomscout.datasets.layouts import read_dataset as read_dataset
     from zoomscout.detections import Detections as Detections
     from zoomscout.detectors.base import Detector as Detector
@@ -14,8 +15,11 @@ if TYPE_CHECKING:
     from zoomscout.evaluation.scores import evaluate as evaluate
     from zoomscout.finder import Finder as Finder
     from zoomscout.finder import detect as detect
+    from zoomscout.proposing import RegionFinder as RegionFinder
+    from zoomscout.proposing import propose as propose
     from zoomscout.results import Result as Result
     from zoomscout.search.windows import Optics as Optics
+    from zoomscout.training.train import train as train
     from zoomscout.writers.pictures import draw as draw
     from zoomscout.writers.results_file import ResultsFile as ResultsFile
 
@@ -29,14 +33,18 @@ _HOMES = {
     "Finder": "finder",
     "ImageError": "errors",
     "Optics": "search.windows",
+    "RegionFinder": "proposing",
     "Result": "results",
     "ResultsFile": "writers.results_file",
     "ZoomscoutError": "errors",
+    "compare": "comparing",
     "detect": "finder",
     "draw": "writers.pictures",
     "evaluate": "evaluation.scores",
     "load_detector": "detectors.load",
+    "propose": "proposing",
     "read_dataset": "datasets.layouts",
+    "train": "training.train",
 }
 
 

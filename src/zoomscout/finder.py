@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, get_args
 
@@ -14,23 +14,22 @@ from zoomscout.auto.policy import Auto, Verdict
 from zoomscout.cues.hints import search_hints
 from zoomscout.cues.sweep import Sweep
 from zoomscout.cues.tiles import search_tiles
-from zoomscout.detectors.base import match_classes
+from zoomscout.detectors.base import match_classes, split_classes
 from zoomscout.detectors.load import Model, load_detector
-from zoomscout.errors import ImageError, ZoomscoutError
+from zoomscout.errors import ZoomscoutError
 from zoomscout.options import DEFAULT_MIN_SCORE, DEFAULT_MODEL, DEFAULT_RECALL, Zoom
 from zoomscout.results import Coverage, Result
 from zoomscout.search.scan import Observer, Scan
 from zoomscout.search.windows import CLOSER, Layout
-from zoomscout.sources.files import read_ahead
+from zoomscout.sources.files import OnError, read_ahead, readable
 from zoomscout.sources.photo import ImageInput, Photo, open_photo
-
-OnError = Callable[[ImageError], None] | None
 
 
 class Finder:
     """A loaded detector and the search around it. Call it on each image of a job, in one thread.
 
-    model: a Hugging Face name or folder, or a callable from RGB crops to Detections.
+    model: a trained model's folder, a Hugging Face name or folder, or a callable from RGB
+        crops to Detections.
     classes: the classes to find, as a list or joined by commas; all by default.
     min_score: the score from which a box counts as an object.
     floor: also return boxes down to this score, as AP needs. Recall does not cover them.
@@ -80,7 +79,7 @@ class Finder:
         An unreadable image raises ImageError, or is passed to `on_error` and left out.
         """
         for decoding in read_ahead(images):
-            if photo := _readable(decoding.result, on_error):
+            if photo := readable(decoding.result, on_error):
                 yield self._search(photo, self.zoom)
             del photo, decoding
             yield from self.revisions(on_error)
@@ -89,7 +88,7 @@ class Finder:
         """Search whole the files that were partly skipped just before an audit failed."""
         while self._account.reopened:
             entry = self._account.reopened.popleft()
-            if photo := _readable(partial(open_photo, str(entry.image)), on_error):
+            if photo := readable(partial(open_photo, str(entry.image)), on_error):
                 self._account.withdraw(entry)
                 yield self._search(photo, "tiles", revised=True)
 
@@ -131,11 +130,6 @@ def detect(image: ImageInput, model: Model = DEFAULT_MODEL, **options: Any) -> R
     return Finder(model, **options)(photo)
 
 
-def split_classes(classes: str | Sequence[str] | None) -> list[str]:
-    names = classes.split(",") if isinstance(classes, str) else classes or []
-    return [name.strip() for name in names if name.strip()]
-
-
 def _coverage(scan: Scan, revised: bool) -> Coverage:
     layout = scan.layout
     close = boxes.as_boxes(
@@ -145,16 +139,6 @@ def _coverage(scan: Scan, revised: bool) -> Coverage:
     if not all(tile in scan.looks for tile in layout.tiles):
         share = boxes.covered_area(close) / math.prod(layout.size)
     return Coverage(len(scan.looks), close, share, scan.cut_short, revised)
-
-
-def _readable(read: Callable[[], Photo], on_error: OnError) -> Photo | None:
-    try:
-        return read()
-    except ImageError as error:
-        if not on_error:
-            raise
-        on_error(error)
-        return None
 
 
 def _seconds(budget: float | str | None) -> float | None:

@@ -4,6 +4,8 @@ from typing import Literal
 
 Zoom = Literal["auto", "hints", "tiles", "none"]
 Metric = Literal["coco", "voc07", "voc"]
+ProposerName = Literal["aznet", "rpn", "selective"]
+RecipeName = Literal["auto", "fast", "accurate", "paper"]
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
 DEFAULT_MIN_SCORE = 0.5

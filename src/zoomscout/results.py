@@ -16,6 +16,7 @@ class Coverage:
     share: the part of the image that they cover.
     cut_short: the time budget ended the search early.
     revised: this replaces an earlier result for the image, after a failed audit.
+    levels: for proposals, how many of the regions belong to each level of the search.
     """
 
     looks: int = 0
@@ -23,6 +24,7 @@ class Coverage:
     share: float = 0.0
     cut_short: bool = False
     revised: bool = False
+    levels: tuple[int, ...] = ()
 
 
 class Result(Detections):

@@ -9,10 +9,13 @@ from typing import Annotated
 import typer
 
 from zoomscout import __version__
+from zoomscout.cli.compare import compare
 from zoomscout.cli.demo import demo
 from zoomscout.cli.detect import detect
 from zoomscout.cli.evaluate import evaluate
+from zoomscout.cli.propose import propose
 from zoomscout.cli.terminal import Notices, complain
+from zoomscout.cli.train import train
 from zoomscout.errors import ZoomscoutError
 
 app = typer.Typer(
@@ -23,6 +26,9 @@ app = typer.Typer(
 )
 app.command()(detect)
 app.command("eval")(evaluate)
+app.command()(train)
+app.command()(propose)
+app.command()(compare)
 app.command()(demo)
 
 

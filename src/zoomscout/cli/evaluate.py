@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from zoomscout.cli import flags
 from zoomscout.cli.terminal import complain, progress_bar, tell
@@ -14,18 +14,17 @@ from zoomscout.options import (
     DEFAULT_MODEL,
     DEFAULT_RECALL,
     EVALUATION_FLOOR,
-    Metric,
 )
 
 
 def evaluate(
-    dataset: Annotated[Path, Argument(help="A folder or file in COCO, VOC or YOLO layout.")],
+    dataset: flags.Dataset,
     results: Annotated[Path | None, Option(metavar="FILE", help="Results to score.")] = None,
     model: Annotated[
         str | None, Option(help=f"Or a model to run and score. [default: {DEFAULT_MODEL}]")
     ] = None,
-    split: Annotated[str | None, Option(help="[default: the one held out from training]")] = None,
-    metric: Annotated[Metric, Option(help="voc07 is 11-point AP; voc is all-point.")] = "coco",
+    split: flags.ScoredSplit = None,
+    metric: flags.MetricName = "coco",
     iou: Annotated[float, Option(help="For VOC's AP, precision and recall.")] = 0.5,
     classes: flags.Classes = None,
     min_score: flags.MinScore = DEFAULT_MIN_SCORE,
@@ -38,11 +37,11 @@ def evaluate(
     """Score a model or a results file against labels."""
     from zoomscout.datasets.layouts import read_dataset
     from zoomscout.detections import Detections
-    from zoomscout.detectors.base import match_classes
+    from zoomscout.detectors.base import match_classes, split_classes
     from zoomscout.detectors.load import class_names
     from zoomscout.evaluation import scores
     from zoomscout.evaluation.predictions import read_predictions
-    from zoomscout.finder import Finder, split_classes
+    from zoomscout.finder import Finder
 
     if results and model:
         raise ZoomscoutError("give --results or --model, not both")

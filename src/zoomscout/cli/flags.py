@@ -1,11 +1,22 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from zoomscout.options import Zoom
+from zoomscout.options import Metric, Zoom
 
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Photos, or folders of them.")]
+Dataset = Annotated[Path, Argument(help="A folder or file in COCO, VOC or YOLO layout.")]
+ScoredSplit = Annotated[str | None, Option(help="[default: the one held out from training]")]
+MetricName = Annotated[Metric, Option(help="voc07 is 11-point AP; voc is all-point.")]
+Out = Annotated[
+    Path | None,
+    Option(metavar="FILE", help=".jsonl, .json (COCO) or .csv. [default: standard output]"),
+]
+Draw = Annotated[Path | None, Option(metavar="DIR", help="Draw each result here.")]
+Count = Annotated[int | None, Option(help="The most boxes. [default: the proposer's own]")]
 Classes = Annotated[
     str | None, Option(metavar="boat,person", help="Classes to find. [default: all]")
 ]

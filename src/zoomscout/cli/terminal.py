@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class Notices(logging.Handler):
@@ -26,18 +27,40 @@ def complain(problem: object) -> None:
 @contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[], None]]:
     """Gives the function to call after each image."""
+    from rich.progress import MofNCompleteColumn
+
+    with _bar(MofNCompleteColumn()) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda: bar.advance(task)
+
+
+@contextmanager
+def phase_bar() -> Iterator[Callable[[str, float], None]]:
+    """Gives the function to call with what is being done, and the share of it that is."""
+    with _bar("{task.percentage:3.0f}%") as bar:
+        task = bar.add_task("Starting", total=1)
+
+        def report(phase: str, done: float) -> None:
+            if phase != bar.tasks[0].description:
+                bar.reset(task, description=phase)
+            bar.update(task, completed=done)
+
+        yield report
+
+
+def _bar(count: Any) -> Any:
     from rich import progress
     from rich.console import Console
 
     console = Console(stderr=True, soft_wrap=True)
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
-    with progress.Progress(
-        *columns,
+    return progress.Progress(
+        "{task.description}",
+        progress.BarColumn(),
+        count,
+        progress.TimeRemainingColumn(),
         console=console,
         transient=True,
         refresh_per_second=2,
         redirect_stdout=sys.stdout.isatty(),
         disable=not console.is_terminal,
-    ) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
+    )

@@ -28,20 +28,20 @@ def read_coco(path: Path) -> Dataset:
         ids = [as_id(image["id"]) for image in document["images"]]
         sizes = [stated_size(each.get("width"), each.get("height")) for each in document["images"]]
         samples = {
-            key: Sample(image, id=key, size=size)
+            key: Sample(image, id=key, size=size, place=f"{path}, image {key}")
             for key, image, size in zip(ids, paths, sizes, strict=True)
         }
         if len(samples) < len(ids):
             raise ValueError("two images have the same id")
         annotations = document["annotations"]
     for number, annotation in enumerate(annotations, 1):
-        with parsing(f"{path}, annotation {number}"):
+        with parsing(place := f"{path}, annotation {number}"):
             image, category = as_id(annotation["image_id"]), as_id(annotation["category_id"])
             if image not in samples or category not in categories:
                 raise ValueError(f"image {image} or category {category} is not listed")
             crowd, area = bool(int(annotation.get("iscrowd") or 0)), annotation.get("area")
             box = corners(annotation["bbox"])
-            label = Label(categories[category], box, crowd=crowd, area=float(area or 0) or None)
+            label = Label(categories[category], box, False, crowd, float(area or 0) or None, place)
             samples[image].labels.append(label)
     if not samples:
         raise ZoomscoutError(f"{path}: lists no images")

@@ -27,6 +27,7 @@ class Label:
     difficult: bool = False
     crowd: bool = False
     area: float | None = None
+    place: str = field(default="", compare=False)  # the file and line that it came from
 
     def __post_init__(self) -> None:
         if not self.name:
@@ -44,6 +45,7 @@ class Sample:
     labels: list[Label] = field(default_factory=list)
     id: str | None = None
     size: Size | None = None  # of the pixels that were labelled, where the label file says
+    place: str = field(default="", compare=False)  # where the image is listed
 
     @property
     def boxes(self) -> Floats:
@@ -52,11 +54,15 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`categories` maps COCO's category ids, as text, to names."""
+    """`categories` maps COCO's category ids, as text, to names.
+
+    `declared` are the classes that a VOC folder lists apart from its labels, if it does.
+    """
 
     samples: list[Sample]
     classes: list[str]
     categories: dict[str, str] = field(default_factory=dict)
+    declared: list[str] = field(default_factory=list)
 
 
 def stated_size(width: Any, height: Any) -> Size | None:
@@ -82,11 +88,13 @@ def parsing(place: object) -> Iterator[None]:
         raise ZoomscoutError(f"{place}: {first_line(error)}") from error
 
 
-def choose_split(available: Sequence[str], wanted: str | None, where: Path) -> str:
-    """The named split; else the only one; else the one held out from training."""
+def choose_split(
+    available: Sequence[str], wanted: str | None, where: Path, usual: Sequence[str] = HELD_OUT
+) -> str:
+    """The named split; else the only one; else the first of the `usual` names."""
     if wanted is None and len(available) == 1:
         return available[0]
-    for name in [wanted] if wanted else HELD_OUT:
+    for name in [wanted] if wanted else usual:
         exact = [split for split in available if split.casefold() == name.casefold()]
         # COCO adds a year, as in val2017.
         dated = [split for split in available if split.rstrip("0123456789") == name]

@@ -1,13 +1,14 @@
 """Recognise a data set's layout from its contents."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from zoomscout.datasets.coco import coco_splits, read_coco
 from zoomscout.datasets.dataset import HELD_OUT, Dataset, choose_split
 from zoomscout.datasets.orientation import as_displayed
 from zoomscout.datasets.uec import read_uec
-from zoomscout.datasets.voc import read_voc
-from zoomscout.datasets.yolo import find_settings, is_yaml, read_yolo
+from zoomscout.datasets.voc import read_voc, voc_splits
+from zoomscout.datasets.yolo import find_settings, is_yaml, read_yolo, yolo_splits
 from zoomscout.errors import ZoomscoutError
 from zoomscout.sources.files import files_under
 
@@ -20,23 +21,33 @@ def read_dataset(path: str | Path, split: str | None = None) -> Dataset:
     return as_displayed(dataset)
 
 
+def splits_of(path: Path) -> list[str]:
+    return _layout(path, None)[0]
+
+
 def _read(path: Path, split: str | None) -> Dataset:
+    return _layout(path, split)[1]()
+
+
+def _layout(path: Path, split: str | None) -> tuple[list[str], Callable[[], Dataset]]:
+    """The splits that there are, and how to read `split`."""
     if not path.exists():
         raise ZoomscoutError(f"{path}: no such file or folder")
-    if path.is_file():
-        if is_yaml(path):
-            return read_yolo(path, split)
+    if path.is_file() and not is_yaml(path):
         if split and split not in str(path):
             raise ZoomscoutError(f"{path}: a COCO file is one split; name its folder to choose")
-        return read_coco(path)
+        return [], lambda: read_coco(path)
     if (path / "category.txt").is_file():
-        return read_uec(path, split)
+        return [], lambda: read_uec(path, split)
     if files := coco_splits(path):
-        return read_coco(files[choose_split(list(files), split, path)])
+        return list(files), lambda: read_coco(files[choose_split(list(files), split, path)])
     if (path / "Annotations").is_dir() and (path / "ImageSets").is_dir():
-        return read_voc(path, split)
-    if settings := find_settings(path):
-        return read_yolo(settings, split)
-    if folders := [name for name in ("train", *HELD_OUT, split) if name and (path / name).is_dir()]:
-        return _read(path / choose_split(list(dict.fromkeys(folders)), split, path), None)
-    return read_voc(path, split) if files_under(path, [".xml"]) else read_yolo(path, split)
+        return list(voc_splits(path)), lambda: read_voc(path, split)
+    if settings := path if path.is_file() else find_settings(path):
+        return yolo_splits(settings), lambda: read_yolo(settings, split)
+    names = dict.fromkeys(("train", *HELD_OUT, split))
+    if folders := [name for name in names if name and (path / name).is_dir()]:
+        return folders, lambda: _read(path / choose_split(folders, split, path), None)
+    if files_under(path, [".xml"]):
+        return [], lambda: read_voc(path, split)
+    return yolo_splits(path), lambda: read_yolo(path, split)

@@ -18,7 +18,7 @@ def read_uec(folder: Path, split: str | None) -> Dataset:
         for place, (photo, *edges) in _rows(folder / key / "bb_info.txt"):
             with parsing(place):
                 x1, y1, x2, y2 = map(float, edges)
-                label = Label(name, (x1, y1, x2, y2))
+                label = Label(name, (x1, y1, x2, y2), place=place)
             photos.setdefault(photo, Sample(folder / key / f"{photo}.jpg")).labels.append(label)
     samples = [turned(sample, *read_header(sample.path)) for sample in photos.values()]
     return Dataset(samples, list(present.values()))

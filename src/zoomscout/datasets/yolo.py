@@ -26,6 +26,12 @@ def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
+def yolo_splits(path: Path) -> list[str]:
+    if path.is_file():
+        return _listed_splits(_settings(path)) or yolo_splits(path.parent)
+    return sorted(each.name for each in (path / "images").glob("[!.]*/"))
+
+
 def read_yolo(path: Path, split: str | None) -> Dataset:
     """`path` is a data set's YAML file, or a folder with images and labels."""
     source: Path | None
@@ -33,8 +39,8 @@ def read_yolo(path: Path, split: str | None) -> Dataset:
         source, images = path, _split_images(path, split)
     else:
         if (path / "images").is_dir():
-            splits = [each.name for each in (path / "images").glob("[!.]*/")]
-            chosen = choose_split(sorted(splits), split, path) if splits or split else ""
+            splits = yolo_splits(path)
+            chosen = choose_split(splits, split, path) if splits or split else ""
             images = files_under(path / "images" / chosen, IMAGE_SUFFIXES)
         else:
             images = files_under(path / (split or ""), IMAGE_SUFFIXES)
@@ -64,13 +70,13 @@ def read_yolo_file(
     labels = []
     for number, line in enumerate(lines, 1):
         if line.strip():
-            with parsing(f"{path}, line {number}"):
+            with parsing(place := f"{path}, line {number}"):
                 numbers = [float(word) for word in line.split()]
-                labels.append(_label(numbers[:5] if pose else numbers, size, names))
+                labels.append(_label(numbers[:5] if pose else numbers, size, names, place))
     return labels
 
 
-def _label(numbers: list[float], size: Size, names: dict[int, str]) -> Label:
+def _label(numbers: list[float], size: Size, names: dict[int, str], place: str) -> Label:
     index, *values = numbers
     if len(values) in (4, 5):  # a fifth value is a score
         x, y, width, height = values = values[:4]
@@ -84,7 +90,7 @@ def _label(numbers: list[float], size: Size, names: dict[int, str]) -> Label:
     if not index.is_integer() or index < 0 or (names and int(index) not in names):
         raise ValueError(f"class {index:g} is not one of the data set's classes")
     x1, y1, x2, y2 = (value * side for value, side in zip(box, size * 2, strict=True))
-    return Label(names.get(int(index), f"{index:.0f}"), (x1, y1, x2, y2))
+    return Label(names.get(int(index), f"{index:.0f}"), (x1, y1, x2, y2), place=place)
 
 
 def _label_stem(image: Path) -> Path:
@@ -123,9 +129,13 @@ def _names_file(folder: Path) -> Path | None:
     return None
 
 
+def _listed_splits(settings: dict[str, Any]) -> list[str]:
+    return [name for name in ("train", "val", "valid", "test") if settings.get(name)]
+
+
 def _split_images(path: Path, split: str | None) -> list[Path]:
     settings = _settings(path)
-    splits = [name for name in ("train", "val", "valid", "test") if settings.get(name)]
+    splits = _listed_splits(settings)
     if not splits:
         return [sample.path for sample in read_yolo(path.parent, split).samples]
     entries = settings[choose_split(splits, split, path)]

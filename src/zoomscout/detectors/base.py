@@ -40,6 +40,11 @@ class Detector:
         return results
 
 
+def split_classes(classes: str | Sequence[str] | None) -> list[str]:
+    names = classes.split(",") if isinstance(classes, str) else classes or []
+    return [name.strip() for name in names if name.strip()]
+
+
 def match_classes(wanted: Sequence[str], known: Collection[str], owner: str = "model") -> list[str]:
     """The known spelling of each wanted class, whatever its case."""
     by_folded = {name.casefold(): name for name in known}

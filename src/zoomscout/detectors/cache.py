@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,8 +16,8 @@ import platformdirs
 from filelock import FileLock
 
 from zoomscout.detectors.card import ModelCard
-from zoomscout.detectors.hub import fingerprint
 from zoomscout.errors import ZoomscoutError
+from zoomscout.networks.hub import fingerprint, model_files
 
 GRAPH = "model.xml"
 CARD = "card.json"
@@ -29,42 +31,45 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ZOOMSCOUT_CACHE") or platformdirs.user_cache_dir("zoomscout"))
 
 
-def exported(folder: Path) -> tuple[ModelCard, Path | None]:
-    """The model's card and its OpenVINO graph, or None for a model that does not convert."""
-    entry = cache_folder() / f"{fingerprint(folder)}-{LAYOUT}-openvino{version('openvino')}"
+def kept(key: str, make: Callable[[Path], None]) -> Path:
+    """The folder for `key`, which `make` fills if no run has yet."""
+    entry = cache_folder() / f"{key}-{LAYOUT}-openvino{version('openvino')}"
     if not _is_whole(entry):
         entry.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{entry}.lock"):
             if not _is_whole(entry):
-                _export(folder, entry)
+                _fill(entry, make)
+    return entry
+
+
+def exported(folder: Path) -> tuple[ModelCard, Path | None]:
+    """The model's card and its OpenVINO graph, or None for a model that does not convert."""
+    entry = kept(fingerprint(model_files(folder)), partial(_export, folder))
     fields = json.loads((entry / CARD).read_text())
     if problem := fields.pop("problem"):
         log.warning("This model runs in torch, as OpenVINO could not convert it: %s", problem)
     return ModelCard(**fields), None if problem else entry / GRAPH
 
 
-def _export(folder: Path, entry: Path) -> None:
+def _fill(entry: Path, make: Callable[[Path], None]) -> None:
     log.info("Preparing the model for this processor. This happens once.")
     for stale in entry.parent.glob(f"{entry.name}*/"):
         shutil.rmtree(stale, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=entry.name, dir=entry.parent) as scratch:
         draft = Path(scratch, "export")
         draft.mkdir()
-        # -P keeps files in the user's working folder from standing in for modules.
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "zoomscout.detectors.export",
-            str(folder),
-            str(draft),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            last_line = done.stderr.strip().rpartition("\n")[2]
-            raise ZoomscoutError(last_line if done.returncode == 1 else "the export was killed")
+        make(draft)
         (draft / SIZES).write_text(json.dumps(_sizes(draft)))
         draft.rename(entry)
+
+
+def _export(folder: Path, draft: Path) -> None:
+    # -P keeps files in the user's working folder from standing in for modules.
+    command = [sys.executable, "-P", "-m", "zoomscout.detectors.export", str(folder), str(draft)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        raise ZoomscoutError(last_line if done.returncode == 1 else "the export was killed")
 
 
 def _sizes(entry: Path) -> dict[str, int]:

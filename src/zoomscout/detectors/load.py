@@ -4,13 +4,19 @@ import json
 import shutil
 from collections.abc import Sequence
 from os import PathLike, fspath
+from typing import TYPE_CHECKING
 
-from zoomscout.detectors import cache, hub
+from zoomscout.detectors import cache
 from zoomscout.detectors.base import Detector, Predict
 from zoomscout.detectors.card import as_detector
+from zoomscout.detectors.model_folder import read_card, trained_folder
 from zoomscout.detectors.openvino_runtime import OpenVinoRuntime
 from zoomscout.errors import ZoomscoutError
+from zoomscout.networks import hub
 from zoomscout.options import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from zoomscout.detectors.trained import TrainedModel
 
 Model = str | PathLike[str] | Detector | Predict
 
@@ -23,6 +29,8 @@ def load_detector(
         return model
     if callable(model):
         return Detector(model)
+    if trained := load_model(fspath(model), device):
+        return trained.as_detector()
     folder = hub.locate(fspath(model))
     if device == "auto":
         device = "cuda" if _has_cuda() else "cpu"
@@ -33,12 +41,24 @@ def load_detector(
 
     from zoomscout.detectors.torch_runtime import TorchRuntime
 
-    runtime = TorchRuntime(folder, device.removeprefix("torch-"))
+    runtime = TorchRuntime(folder, device)
     return as_detector(runtime.network.card, runtime, classes)
+
+
+def load_model(model: str, device: str = "auto") -> "TrainedModel | None":
+    """A model of `zoomscout train`; None if `model` names another kind."""
+    if not (named := trained_folder(model)):
+        return None
+    card = read_card(*named)
+    from zoomscout.detectors.trained import load_trained
+
+    return load_trained(named[0], card, device)
 
 
 def class_names(model: str) -> list[str]:
     """Without loading the model."""
+    if named := trained_folder(model):
+        return list(read_card(*named).classes)
     settings = hub.locate(model) / "config.json"
     try:
         return list(json.loads(settings.read_bytes())["id2label"].values())

@@ -32,6 +32,10 @@ class OpenVinoRuntime:
         }
         self._request = core.compile_model(model, "CPU", settings).create_infer_request()
 
+    def infer(self, pixels: Pixels) -> tuple[np.ndarray, ...]:
+        """Each output, as a batch of one."""
+        return tuple(self._request.infer(pixels[None]).to_tuple())
+
     def __call__(self, crops: list[Pixels]) -> list[tuple[Floats, Floats]]:
-        outputs = (self._request.infer(crop[None]).to_tuple() for crop in crops)
+        outputs = map(self.infer, crops)
         return [(scores[0].astype(np.float64), shapes[0]) for scores, shapes in outputs]

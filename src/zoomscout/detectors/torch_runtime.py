@@ -8,17 +8,14 @@ import torch
 
 from zoomscout.boxes import Floats, Pixels
 from zoomscout.detectors.network import load_network
-from zoomscout.errors import ZoomscoutError, first_line
+from zoomscout.networks.devices import torch_device
 
 CUDA_BATCH_PIXELS = 8 * 800 * 800
 
 
 class TorchRuntime:
     def __init__(self, folder: Path, device: str):
-        try:
-            self.device = torch.zeros(1, device=device).device
-        except (RuntimeError, AssertionError, ImportError) as error:
-            raise ZoomscoutError(f"cannot use device {device!r}: {first_line(error)}") from error
+        self.device = torch_device(device)
         self.network = load_network(folder).to(self.device)
         self.half = self.device.type == "cuda"
         self.batch_pixels = CUDA_BATCH_PIXELS if self.half else 0

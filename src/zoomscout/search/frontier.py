@@ -1,7 +1,8 @@
 """AZ-Net's Algorithm 1: look at regions, and let what was seen name the next ones."""
 
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 
 class Ranked(Protocol):
@@ -11,6 +12,16 @@ class Ranked(Protocol):
 
 Place = TypeVar("Place", bound=Ranked)
 Seen = TypeVar("Seen")
+Regions = TypeVar("Regions")
+
+
+@dataclass(frozen=True)
+class Batch(Generic[Regions]):
+    """A level of a tree as one place, so that its regions can stay in one array."""
+
+    regions: Regions
+    level: int
+    priority: float = 0.0
 
 
 def search(

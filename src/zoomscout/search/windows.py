@@ -30,6 +30,7 @@ class Optics:
         Otherwise it resizes each crop itself, and every look costs the same.
     capacity: the most boxes that it returns from one look.
     hint_floor: the score below which its boxes are noise.
+    tile_scale: input pixels an image pixel in a tile, for a detector that knows its own scale.
     """
 
     side: int = 800
@@ -37,6 +38,7 @@ class Optics:
     flexible: bool = False
     capacity: int = 100
     hint_floor: float = 0.001
+    tile_scale: float | None = None
 
 
 @dataclass(frozen=True)
@@ -72,18 +74,21 @@ class Layout:
         fit = min(optics.side / min(size), optics.long_side / max(size))
         self.whole = self.overview = Window(image, fit)
         self.survey = [self.whole]
-        self.tile_scale = float(np.clip(TILES_ALONG * optics.side / max(size), *ENLARGEMENTS))
+        usual = float(np.clip(TILES_ALONG * optics.side / max(size), *ENLARGEMENTS))
+        self.tile_scale = optics.tile_scale or usual
+        coarser = min(1, self.tile_scale / ENLARGEMENTS[0])
+        survey_scale, lone_scale = SURVEY_SCALE * coarser, LONE_SCALE * coarser
         # Context helps, but a detector that resizes for itself enlarges only a smaller tile.
         side = optics.side if optics.flexible else round(optics.side / self.tile_scale)
         worth_tiling = self.tile_scale >= CLOSER * fit
         self.tiles = [Window(tile, self.tile_scale) for tile in grid(image, side) if worth_tiling]
-        if worth_tiling and optics.flexible and fit > LONE_SCALE:
-            self.overview = Window(image, max(LONE_SCALE, optics.side / max(size)))
+        if worth_tiling and optics.flexible and fit > lone_scale:
+            self.overview = Window(image, max(lone_scale, optics.side / max(size)))
             self.survey = [self.overview]
-        elif fit < LONE_SCALE:
+        elif fit < lone_scale:
             self.overview = Window(image, optics.side / max(size))
-            parts = grid(image, round(SURVEY_SIDE * optics.side / SURVEY_SCALE), SURVEY_OVERLAP)
-            self.survey = [Window(part, SURVEY_SCALE) for part in parts]
+            parts = grid(image, round(SURVEY_SIDE * optics.side / survey_scale), SURVEY_OVERLAP)
+            self.survey = [Window(part, survey_scale) for part in parts]
 
     @property
     def tiling_cost(self) -> float:

@@ -3,12 +3,12 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from zoomscout.errors import ZoomscoutError
+from zoomscout.errors import ImageError, ZoomscoutError
 from zoomscout.sources.photo import ImageInput, Photo, open_photo
 
 IMAGE_SUFFIXES = frozenset(
@@ -17,6 +17,8 @@ IMAGE_SUFFIXES = frozenset(
 )
 RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"})
 SIGNATURE = b"drawn by zoomscout "
+
+OnError = Callable[[ImageError], None] | None
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +75,16 @@ def read_ahead(images: Iterable[ImageInput]) -> Iterator[Future[Photo]]:
                 yield following
         if current:
             yield current
+
+
+def readable(read: Callable[[], Photo], on_error: OnError) -> Photo | None:
+    try:
+        return read()
+    except ImageError as error:
+        if not on_error:
+            raise
+        on_error(error)
+        return None
 
 
 def signature_of(path: Path) -> bytes:

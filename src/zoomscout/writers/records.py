@@ -32,6 +32,8 @@ def to_record(result: Result) -> Record:
     }
     if coverage.revised:
         record["revised"] = True
+    if coverage.levels:
+        record["levels"] = list(coverage.levels)
     if result.camera:
         record["camera_position"] = dataclasses.asdict(result.camera)
     return record

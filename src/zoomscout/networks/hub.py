@@ -1,6 +1,7 @@
 """Find a Hugging Face model's files, and tell when they change."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from zoomscout.errors import ZoomscoutError, first_line
@@ -8,11 +9,14 @@ from zoomscout.errors import ZoomscoutError, first_line
 MODEL_FILES = ("*.json", "*.safetensors")
 
 
-def locate(model: str) -> Path:
-    """The folder that holds `model`. The network is used only for a name not yet downloaded."""
+def locate(model: str, needs: Sequence[str] = ("*processor*",)) -> Path:
+    """The folder that holds `model`. The network is used only for a name not yet downloaded.
+
+    A download is complete once it has settings, weights, and a file for each pattern in `needs`.
+    """
     folder = Path(model).expanduser()
     if not folder.exists():
-        folder = _from_hub(model)
+        folder = _from_hub(model, needs)
     if not (folder / "config.json").is_file():
         raise ZoomscoutError(f"{model}: not a Hugging Face model folder, as it has no config.json")
     if not any(folder.glob("*.safetensors")):
@@ -20,16 +24,20 @@ def locate(model: str) -> Path:
     return folder
 
 
-def fingerprint(folder: Path) -> str:
+def model_files(folder: Path) -> list[Path]:
+    return sorted(path for pattern in MODEL_FILES for path in folder.glob(pattern))
+
+
+def fingerprint(files: Iterable[Path]) -> str:
     """A digest of the contents, as a retrained model can keep its size and date."""
     digest = hashlib.sha256()
-    for path in sorted(path for pattern in MODEL_FILES for path in folder.glob(pattern)):
+    for path in files:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:32]
 
 
-def _from_hub(name: str) -> Path:
+def _from_hub(name: str, needs: Sequence[str]) -> Path:
     from huggingface_hub import constants, snapshot_download
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # or each request describes this machine's software
@@ -41,7 +49,7 @@ def _from_hub(name: str) -> Path:
 
     try:
         cached = snapshot(local=True)
-        if all(any(cached.glob(part)) for part in ("config.json", "*processor*", "*.safetensors")):
+        if all(any(cached.glob(part)) for part in ("config.json", "*.safetensors", *needs)):
             return cached
     except (OSError, ValueError):
         pass

@@ -1,0 +1,52 @@
+"""`zoomscout compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from zoomscout.cli import flags
+from zoomscout.cli.terminal import complain, phase_bar, tell
+
+
+def compare(
+    dataset: flags.Dataset,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for tables and plots.")],
+    model: Annotated[
+        list[str] | None, Option(help="A trained or Hugging Face model. Repeat for each.")
+    ] = None,
+    proposer: Annotated[
+        list[str] | None, Option(help="A proposer alone, as for propose. Repeat for each.")
+    ] = None,
+    split: flags.ScoredSplit = None,
+    metric: flags.MetricName = "voc07",
+    count: Annotated[int, Option(help="Proposals an image that count toward recall.")] = 300,
+    device: flags.Device = "auto",
+) -> None:
+    """Set models and proposers side by side: AP, recall, anchors and time."""
+    from zoomscout.comparing import compare
+    from zoomscout.evaluation.comparison import summary_table
+
+    broken = []
+
+    def skip(error: Exception) -> None:
+        broken.append(str(error))
+        complain(f"left out {error}")
+
+    with phase_bar() as report:
+        figures = compare(
+            dataset,
+            out,
+            models=model or [],
+            proposers=proposer or [],
+            split=split,
+            metric=metric,
+            count=count,
+            device=device,
+            on_progress=report,
+            on_error=skip,
+        )
+    print(summary_table(figures))
+    tell(f"Tables and plots are in {out}.")
+    if broken:
+        raise Exit(1)

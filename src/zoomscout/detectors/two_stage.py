@@ -1,0 +1,72 @@
+"""A proposer and Fast R-CNN, with the convolutions that feed them: all of a model that learns."""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from zoomscout.boxes import Pixels
+from zoomscout.networks.backbones import Backbone, FineTuned
+from zoomscout.networks.design import Blueprint, Design, Inference
+from zoomscout.networks.fast_rcnn import FastRCNN
+from zoomscout.networks.neck import Neck
+from zoomscout.networks.regions import Extent, View
+from zoomscout.proposals.aznet.network import AZNet
+from zoomscout.proposals.learned import Found, LearnedProposer
+from zoomscout.proposals.rpn import RPN
+from zoomscout.proposals.selective import selective_search
+
+
+@dataclass(frozen=True)
+class Input:
+    """One image: a frozen backbone's features, or the pixels for one that is fine-tuned.
+
+    Boxes are in the pixels of `size`. `pixels` are for a proposer that reads no features.
+    """
+
+    tensor: Tensor
+    size: Extent
+    pixels: Pixels | None = None
+
+
+class TwoStage(nn.Module):
+    """`proposer_neck` is None where the convolutions are shared."""
+
+    def __init__(
+        self, design: Design, blueprint: Blueprint, classes: int, start: Backbone | None = None
+    ):
+        super().__init__()
+        self.neck: Neck | FineTuned = (
+            Neck(design, blueprint) if design.frozen else FineTuned(start or Backbone(blueprint))
+        )
+        self.proposer: LearnedProposer | None = None
+        if design.proposer == "aznet":
+            self.proposer = AZNet(design, self.neck.channels)
+        elif design.proposer == "rpn":
+            self.proposer = RPN(self.neck.channels)
+        self.proposer_neck = (
+            None if design.shared or not self.proposer else copy.deepcopy(self.neck)
+        )
+        self.head = FastRCNN(design, self.neck.channels, classes)
+
+    def view(self, image: Input) -> View:
+        return View(self.neck(image.tensor), image.size)
+
+    def proposer_view(self, image: Input, shared: View | None = None) -> View:
+        """`shared` is the detector's view, if that is at hand."""
+        if self.proposer_neck:
+            return View(self.proposer_neck(image.tensor), image.size)
+        return shared or self.view(image)
+
+    def propose(self, image: Input, inference: Inference, shared: View | None = None) -> Found:
+        if self.proposer:
+            return self.proposer.propose(self.proposer_view(image, shared), inference)
+        assert image.pixels is not None
+        flat = selective_search(image.pixels, inference.count)
+        stretch = [image.size[0] / image.pixels.shape[1], image.size[1] / image.pixels.shape[0]]
+        boxes, scores = (
+            torch.tensor(each, dtype=torch.float32, device=image.tensor.device)
+            for each in (flat.boxes * (stretch * 2), flat.scores)
+        )
+        return Found(boxes, scores)

@@ -1,0 +1,62 @@
+"""Figures 8 to 11 of the AZ-Net paper, for any proposers."""
+
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from zoomscout.evaluation.comparison import PLOTS, Figures
+from zoomscout.evaluation.recall import SIZES
+
+
+def write_plots(figures: dict[str, Figures], out: Path) -> None:
+    proposers = {name: each for name, each in figures.items() if each.recall_by_iou}
+    if not proposers:
+        return
+    for name, plot in zip(PLOTS, (_by_iou, _by_count, _by_size, _anchors), strict=True):
+        # A dollar sign in a name is not mathematics.
+        with matplotlib.rc_context(
+            {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3}
+        ):
+            figure = Figure((6, 4.2), layout="constrained")
+            axes = figure.subplots()
+            for place, each in enumerate(proposers.values()):
+                plot(axes, each, place, len(proposers))
+            lines = [Patch(color=f"C{n}") for n in range(len(proposers))]
+            axes.legend(lines, list(proposers))
+            figure.savefig(out / f"{name}.png", dpi=110)
+
+
+def _by_iou(axes: Axes, figures: Figures, place: int, _: int) -> None:
+    curve = figures.recall_by_iou
+    axes.plot(list(curve), np.array(list(curve.values()), float), f"C{place}.-")
+    axes.set(xlabel="IoU", ylabel="Recall", ylim=(0, 1))
+
+
+def _by_count(axes: Axes, figures: Figures, place: int, _: int) -> None:
+    curve = figures.recall_by_count
+    axes.semilogx(list(curve), list(curve.values()), f"C{place}.-")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel="Proposals", ylabel="Recall at IoU 0.5", ylim=(0, 1))
+
+
+def _by_size(axes: Axes, figures: Figures, place: int, count: int) -> None:
+    middles, width = np.arange(len(SIZES)), 0.8 / count
+    heights = np.array(list(figures.recall_by_size.values()), float)
+    axes.bar(middles + (place + 0.5) * width - 0.4, heights, width, color=f"C{place}")
+    axes.set_xticks(middles, list(SIZES))
+    axes.set(xlabel="Object size", ylabel="Recall at IoU 0.5", ylim=(0, 1))
+
+
+def _anchors(axes: Axes, figures: Figures, place: int, _: int) -> None:
+    if counts := figures.images_by_anchors:
+        edges = np.unique(np.floor(1.25 ** np.arange(np.log(max(counts)) / np.log(1.25) + 2)))
+        bins, weights = [*edges, edges[-1] + 1], list(counts.values())
+        axes.hist(list(counts), bins, weights=weights, color=f"C{place}", alpha=0.6)
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+    axes.set(xlabel="Anchors an image", ylabel="Images")

@@ -1,0 +1,1 @@
+"""Backbones, pooling, heads, and the files that hold a trained model."""

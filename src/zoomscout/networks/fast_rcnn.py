@@ -1,0 +1,112 @@
+"""Fast R-CNN's head: a class and a refined box for each of any proposer's regions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.ops import batched_nms
+
+from zoomscout.networks import regions as geometry
+from zoomscout.networks.design import Design, Inference, Lessons
+from zoomscout.networks.pooling import RegionReader, hidden_layer, output_layer
+from zoomscout.networks.regions import OffsetScale, Truth, View
+
+FOREGROUND_IOU, FOREGROUND_SHARE = 0.5, 0.25
+BEST_OF_CLASS = 100
+SCORE_FLOOR = 0.001
+REGIONS_AT_ONCE = 512  # bounds the memory that pooling takes
+
+
+class FastRCNN(nn.Module):
+    """Class 0 is the background."""
+
+    def __init__(self, design: Design, channels: int, classes: int):
+        super().__init__()
+        self.reader = RegionReader(design, channels)
+        self.layer = hidden_layer(design.hidden, design.hidden, design.dropout)
+        self.scores = output_layer(design.hidden, classes + 1, 0.01)
+        self.offsets = output_layer(design.hidden, 4 * (classes + 1), 0.001)
+        self.scale = OffsetScale(classes + 1)
+
+    def forward(self, view: View, regions: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits (regions, classes) and standardised offsets (regions, classes, 4)."""
+        read = self.reader(view)
+        hidden = self.layer(torch.cat([read(part) for part in regions.split(REGIONS_AT_ONCE)]))
+        return self.scores(hidden).float(), self.offsets(hidden).float().unflatten(1, (-1, 4))
+
+    def adopt(self, weights: dict[str, Tensor]) -> None:
+        """Start from a timm VGG's fc6 and fc7, if `weights` has them in the right shape."""
+        fc6 = weights.get("pre_logits.fc1.weight")
+        first: Any = self.reader.layer[0]
+        if fc6 is not None and fc6.flatten(1).shape == first.weight.shape:
+            for name, layer in ("fc1", first), ("fc2", self.layer[0]):
+                weight = weights[f"pre_logits.{name}.weight"].permute(0, 2, 3, 1).flatten(1)
+                layer.load_state_dict(
+                    {"weight": weight, "bias": weights[f"pre_logits.{name}.bias"]}
+                )
+
+    def calibrate(self, examples: Iterable[tuple[Tensor, Truth]]) -> None:
+        """Measure each class's offsets, given each image's proposals."""
+        labelled = [
+            label(torch.cat([boxes.cpu(), truth.boxes]), truth) for boxes, truth in examples
+        ]
+        classes, offsets, _ = map(torch.cat, zip(*labelled, strict=True))
+        self.scale.fit(classes[classes > 0], offsets[classes > 0])
+
+    def losses(
+        self, view: View, proposals: Tensor, truth: Truth, lessons: Lessons
+    ) -> dict[str, Tensor]:
+        batch = sample(proposals.cpu(), truth, lessons)
+        regions, classes, wanted = (each.to(view.features.device) for each in batch)
+        logits, offsets = self(view, regions)
+        rows, count = classes.nonzero()[:, 0], max(len(regions), 1)
+        targets = self.scale.standardise(wanted[rows], classes[rows])
+        box_loss = functional.smooth_l1_loss(offsets[rows, classes[rows]], targets, reduction="sum")
+        class_loss = functional.cross_entropy(logits, classes, reduction="sum")
+        return {"class": class_loss / count, "class box": box_loss / count}
+
+    def detect(
+        self, view: View, proposals: Tensor, inference: Inference
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Boxes, scores and classes, best first."""
+        logits, offsets = self(view, proposals)
+        best = logits.softmax(1)[:, 1:].topk(min(BEST_OF_CLASS, len(proposals)), dim=0)
+        rank, column = (best.values >= SCORE_FLOOR).nonzero().unbind(1)
+        rows, scores, classes = best.indices[rank, column], best.values[rank, column], column + 1
+        boxes = proposals[rows]
+        if inference.regress:
+            boxes = geometry.decode(boxes, self.scale.undo(offsets)[rows, classes])
+        boxes = geometry.clip(boxes, view.size)
+        kept = batched_nms(boxes, scores, classes, inference.nms)
+        final = boxes[kept]
+        if inference.vote < 1:
+            near = geometry.iou(final[:, None], boxes) >= inference.vote
+            votes = scores * (near & (classes[kept, None] == classes))
+            with torch.autocast(boxes.device.type, enabled=False):
+                final = (votes @ boxes + 1e-9 * final) / (votes.sum(1, keepdim=True) + 1e-9)
+        return final, scores[kept], classes[kept]
+
+
+def label(regions: Tensor, truth: Truth) -> tuple[Tensor, Tensor, Tensor]:
+    """Each region's class, its offsets to the object that it overlaps most, and that IoU."""
+    if not len(truth.boxes):
+        nothing = regions.new_zeros(len(regions))
+        return nothing.long(), torch.zeros_like(regions), nothing
+    overlap, nearest = geometry.iou(regions[:, None], truth.boxes).max(1)
+    classes = truth.classes[nearest] * (overlap >= FOREGROUND_IOU)
+    return classes, geometry.encode(regions, truth.boxes[nearest]), overlap
+
+
+def sample(proposals: Tensor, truth: Truth, lessons: Lessons) -> tuple[Tensor, Tensor, Tensor]:
+    """One image's batch of regions, classes and offsets. The objects count as proposals."""
+    regions = torch.cat([proposals, truth.boxes])
+    classes, offsets, overlap = label(regions, truth)
+    background = (classes == 0) & ~truth.unclear(regions)
+    if (near := background & (overlap >= lessons.background_iou)).any():
+        background = near
+    objects = geometry.draw_from((classes > 0).float(), int(lessons.regions * FOREGROUND_SHARE))
+    others = geometry.draw_from(background.float(), lessons.regions - len(objects))
+    rows = torch.cat([objects, others])
+    return regions[rows], classes[rows], offsets[rows]

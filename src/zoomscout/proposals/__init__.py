@@ -1,0 +1,1 @@
+"""Class-agnostic regions for Fast R-CNN: AZ-Net, and the baselines."""

@@ -1,0 +1,78 @@
+"""The public API for proposals, as `finder` is for detections."""
+
+import time
+from collections.abc import Iterable, Iterator
+from os import PathLike, fspath
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.detections import Detections
+from zoomscout.detectors.load import load_model
+from zoomscout.errors import ZoomscoutError
+from zoomscout.proposals.base import Proposer
+from zoomscout.proposals.selective import selective_search
+from zoomscout.results import Coverage, Result
+from zoomscout.sources.files import OnError, read_ahead, readable
+from zoomscout.sources.photo import ImageInput, open_photo
+
+LABEL = "object"
+MOST_PROPOSALS = 100_000
+
+
+class RegionFinder:
+    """A loaded proposer.
+
+    proposer: "selective", the folder of a trained model, or a callable that gives Proposals.
+    count: the most boxes; by default the proposer's usual number.
+    """
+
+    def __init__(
+        self,
+        proposer: str | PathLike[str] | Proposer,
+        *,
+        count: int | None = None,
+        device: str = "auto",
+    ):
+        if count is not None and not 1 <= count <= MOST_PROPOSALS:
+            raise ZoomscoutError(f"the count must be from 1 to {MOST_PROPOSALS}, not {count}")
+        self.count = count
+        self.proposer = proposer if callable(proposer) else _load(fspath(proposer), device)
+
+    def __call__(self, image: ImageInput) -> Result:
+        """Boxes come best first. In the coverage, the looks and regions are the anchors."""
+        photo = open_photo(image)
+        start = time.perf_counter() - photo.decode_seconds
+        proposals = self.proposer(photo.pixels, self.count)
+        found = Detections(proposals.boxes, proposals.scores, np.full(len(proposals.boxes), LABEL))
+        anchors = np.concatenate([boxes.as_boxes([]), *proposals.levels])
+        coverage = Coverage(len(anchors), anchors, 1.0, levels=tuple(map(len, proposals.levels)))
+        ms = (time.perf_counter() - start) * 1000
+        return Result(found, photo.path, photo.size, coverage, ms, photo.camera)
+
+    def stream(self, images: Iterable[ImageInput], on_error: OnError = None) -> Iterator[Result]:
+        for decoding in read_ahead(images):
+            if photo := readable(decoding.result, on_error):
+                yield self(photo)
+
+
+def propose(
+    image: ImageInput,
+    proposer: str | PathLike[str] | Proposer,
+    count: int | None = None,
+    device: str = "auto",
+) -> Result:
+    """Proposals for one image. For several, make one RegionFinder and keep it."""
+    photo = open_photo(image)
+    return RegionFinder(proposer, count=count, device=device)(photo)
+
+
+def _load(name: str, device: str) -> Proposer:
+    if name == "selective":
+        return selective_search
+    if model := load_model(name, device):
+        return model.propose
+    raise ZoomscoutError(
+        f"a proposer is selective or a folder made by zoomscout train, not {name!r}; "
+        "aznet and rpn must be trained first"
+    )

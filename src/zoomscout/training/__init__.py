@@ -1,0 +1,1 @@
+"""From labelled boxes to a stored model."""

@@ -1,0 +1,102 @@
+"""Choose what to train and validate on, and check it before any time is spent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split
+from zoomscout.datasets.layouts import read_dataset, splits_of
+from zoomscout.detectors.base import match_classes
+from zoomscout.errors import ZoomscoutError
+from zoomscout.evaluation.scores import only_classes
+from zoomscout.sources.photo import read_header
+
+TRAINING, VALIDATION = ("trainval", "train", "training"), ("val", "valid", "validation")
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 250
+
+
+@dataclass(frozen=True)
+class Material:
+    """Both lists are shuffled, so that a prefix is a fair sample."""
+
+    classes: list[str]
+    training: list[Sample]
+    validation: list[Sample]
+
+
+def gather(
+    source: str | Path | Dataset, split: str | None, classes: Sequence[str], holdout: int | None
+) -> Material:
+    """Validate on the data set's own validation split, or on images held out. Never on `test`."""
+    dataset, apart = (source, None) if isinstance(source, Dataset) else _read(Path(source), split)
+    if classes:
+        dataset = only_classes(dataset, match_classes(classes, dataset.classes, "data set"))
+    training = _shuffled([checked(sample, dataset.declared) for sample in dataset.samples])
+    validation = []
+    if apart and holdout != 0:
+        seen = {sample.path.resolve() for sample in training}
+        fresh = [each for each in _shuffled(apart.samples) if each.path.resolve() not in seen]
+        validation = [checked(each, []) for each in fresh[: holdout or MOST_HELD_OUT]]
+    if not validation:
+        if holdout is None:
+            holdout = min(MOST_HELD_OUT, int(HELD_OUT_SHARE * len(training)))
+        training, validation = _hold_out(training, holdout)
+    present = {label.name for each in training for label in each.labels if not label.crowd}
+    if not present:
+        raise ZoomscoutError("there is no labelled object to train on")
+    return Material([name for name in dataset.classes if name in present], training, validation)
+
+
+def checked(sample: Sample, declared: Sequence[str]) -> Sample:
+    """With its size, and its boxes clipped to the image."""
+    if not sample.path.is_file():
+        raise ZoomscoutError(f"{sample.place or 'the labels'}: no such image as {sample.path}")
+    width, height = size = read_header(sample.path)[0]
+    if sample.size and sample.size != size:
+        raise ZoomscoutError(
+            f"{sample.place}: the labels are for {sample.size[0]}x{sample.size[1]} pixels, but "
+            f"{sample.path} has {width}x{height}"
+        )
+
+    def clipped(label: Label) -> Label:
+        place = label.place or sample.path
+        if declared and label.name not in declared:
+            raise ZoomscoutError(f"{place}: {label.name!r} is not one of the data set's classes")
+        x1, y1, x2, y2 = np.clip(label.box, 0, size * 2).tolist()
+        if x1 == x2 or y1 == y2:
+            raise ZoomscoutError(
+                f"{place}: the box of {label.name!r} is empty within the {width}x{height} image"
+            )
+        return replace(label, box=(x1, y1, x2, y2))
+
+    return replace(sample, labels=[clipped(label) for label in sample.labels], size=size)
+
+
+def _read(path: Path, split: str | None) -> tuple[Dataset, Dataset | None]:
+    splits = splits_of(path)
+    if splits and not split:
+        split = choose_split(splits, None, path, TRAINING)
+    others = [name for name in splits if name.rstrip("0123456789").casefold() in VALIDATION]
+    apart = others and others[0] != split and split != "trainval"
+    return read_dataset(path, split), read_dataset(path, others[0]) if apart else None
+
+
+def _shuffled(samples: list[Sample]) -> list[Sample]:
+    """The same way under every seed, so that runs validate on the same images."""
+    return [samples[index] for index in np.random.default_rng(0).permutation(len(samples))]
+
+
+def _hold_out(samples: list[Sample], count: int) -> tuple[list[Sample], list[Sample]]:
+    """The first image of each class is always trained on."""
+    if not 0 <= count < len(samples):
+        raise ZoomscoutError(f"cannot hold out {count} of {len(samples)} images")
+    known: set[str] = set()
+    training: list[Sample] = []
+    validation: list[Sample] = []
+    for sample in samples:
+        names = {label.name for label in sample.labels}
+        (validation if names <= known and len(validation) < count else training).append(sample)
+        known |= names
+    return training, validation

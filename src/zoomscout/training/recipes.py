@@ -1,0 +1,97 @@
+"""The named recipes: sets of values for one code path."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from zoomscout.detectors.model_folder import changed
+from zoomscout.errors import ZoomscoutError
+from zoomscout.networks.design import Count, Design, Inference, Lessons, Share
+from zoomscout.proposals import selective
+
+Positive = Annotated[float, Meta(gt=0)]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A stage takes `steps`, or `epochs` if that is more. Defaults are the paper's for VOC."""
+
+    joint: bool = False
+    optimiser: Literal["sgd", "adamw"] = "sgd"
+    steps: Annotated[int, Meta(ge=1)] = 80_000
+    epochs: Annotated[float, Meta(ge=0, le=10_000)] = 0
+    images: Count = 1
+    rate: Positive = 1e-3
+    detector_rate: Positive | None = None
+    drop_every: Annotated[float, Meta(gt=0, le=1)] = 0.75
+    decay: Share = 5e-4
+    clip: Positive = 20
+    proposer_weight: Positive = 1
+    anchors: Count | None = None
+    zooms: Count = 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    design: Design
+    lessons: Lessons
+    schedule: Schedule
+    inference: Inference
+
+
+PAPER = Recipe(Design(), Lessons(), Schedule(), Inference())
+FAST = Recipe(
+    Design(
+        backbone="facebook/dinov2-small",
+        frozen=True,
+        side=504,
+        long_side=504,
+        maps=3,
+        neck=256,
+        shared=True,
+        pooling="average",
+        thin=48,
+        context=0.2,
+        hidden=512,
+        dropout=0.1,
+    ),
+    Lessons(mining_runs=2, balanced=True, iou_scores=True, background_iou=0, difficult=True),
+    Schedule(
+        joint=True,
+        optimiser="adamw",
+        steps=800,
+        epochs=8,
+        images=4,
+        decay=0.1,
+        clip=5,
+        proposer_weight=0.5,
+        anchors=20,
+    ),
+    Inference(proposal_nms=0.7, vote=0.6),
+)
+ACCURATE = replace(
+    FAST,
+    design=replace(FAST.design, backbone="facebook/dinov2-base"),
+    schedule=replace(FAST.schedule, anchors=41),
+)
+RECIPES = {"paper": PAPER, "fast": FAST, "accurate": ACCURATE}
+
+
+def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
+    """`auto` is `accurate` on a GPU, where the larger backbone costs little, and else `fast`."""
+    if name == "auto":
+        name = "accurate" if on_gpu else "fast"
+    if name not in RECIPES:
+        raise ZoomscoutError(f"the recipe must be auto, {', '.join(RECIPES)}, not {name!r}")
+    implied: dict[str, Any] = {}
+    if changes.get("proposer") == "selective":
+        implied["count"] = selective.COUNT
+    if "steps" in changes:
+        implied["epochs"] = 0
+    if "epochs" in changes:
+        implied["steps"] = 1
+    if "side" in changes and name != "paper":
+        implied["long_side"] = changes["side"]
+    return Recipe(*changed(list(vars(RECIPES[name]).values()), implied | dict(changes)))

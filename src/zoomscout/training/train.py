@@ -1,0 +1,137 @@
+"""The public `train`: from a data set and a recipe to a model folder."""
+
+import hashlib
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+
+from zoomscout.datasets.dataset import Dataset
+from zoomscout.detectors.base import split_classes
+from zoomscout.detectors.model_folder import BACKBONE, FORMAT, WEIGHTS, Card, write_card
+from zoomscout.detectors.trained import TrainedModel, open_trunk
+from zoomscout.detectors.two_stage import TwoStage
+from zoomscout.errors import ZoomscoutError
+from zoomscout.networks.backbones import pretrained_backbone
+from zoomscout.networks.devices import torch_device
+from zoomscout.networks.hub import fingerprint
+from zoomscout.networks.weights import load_tensors, save_tensors
+from zoomscout.options import RecipeName
+from zoomscout.training import workspace
+from zoomscout.training.examples import Examples, size_of
+from zoomscout.training.labels import Material, gather
+from zoomscout.training.loop import Progress
+from zoomscout.training.recipes import Recipe, recipe_for
+from zoomscout.training.run import Clock, Report, Run
+from zoomscout.training.shelf import Shelf
+
+FEATURE_SHARE, HELD_OUT_FEATURE_SHARE = 0.6, 0.04  # of a time limit
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    dataset: str | Path | Dataset,
+    out: str | Path,
+    *,
+    recipe: RecipeName = "auto",
+    split: str | None = None,
+    classes: str | Sequence[str] | None = None,
+    minutes: float | None = None,
+    holdout: int | None = None,
+    features: str | Path | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    on_progress: Report = lambda phase, done: None,
+    **settings: Any,
+) -> Path:
+    """Train a proposer and Fast R-CNN into the folder `out`, or resume there; return the folder.
+
+    split: the one to train on; by default the one named trainval or train, or the only one.
+    minutes: fit the schedule to this time, counted over all the runs that it takes.
+    holdout: images to validate on; by default 5%, and at most 250.
+    features: a folder in which to keep the backbone's features for later runs.
+    settings: changes to the recipe, such as proposer="rpn" or backbone="resnet50".
+    """
+    clock, out = Clock(time.monotonic(), 60 * minutes if minutes else math.inf), Path(out)
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise ZoomscoutError(f"minutes must be above 0, not {minutes}")
+    if not 0 <= seed < 2**32:
+        raise ZoomscoutError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    place = torch_device(device)
+    chosen = recipe_for(recipe, settings, on_gpu=place.type == "cuda")
+    material = gather(dataset, split, split_classes(classes), holdout)
+    job = _job(material, chosen, seed)
+    with workspace.claimed(out) as scratch, torch.random.fork_rng([place] * (place.type == "cuda")):
+        fresh = workspace.Checkpoint(job, 0, Progress()), {}, {}
+        state, weights, slots = workspace.load_checkpoint(scratch, job) or fresh
+        if weights:
+            log.info("Resuming stage %d at step %d.", state.progress.stage + 1, state.progress.step)
+            clock = replace(clock, start=clock.start - state.progress.seconds)
+        torch.manual_seed(seed)
+        model = _untrained(material, chosen, out, device)
+        backbone = fingerprint([out / BACKBONE]) if chosen.design.frozen else "pixels"
+        shelf = Shelf(Path(features or scratch) / backbone)
+        examples = Examples(model.card, model.trunk, shelf, place)
+        material = _prepared(material, examples, state.images, clock, on_progress)
+        state = replace(state, images=len(material.training))
+        run = Run(model, chosen, material, examples, state, scratch, clock, seed, on_progress)
+        run.through_stages(weights, slots)
+        save_tensors(model.network.state_dict(), out / WEIGHTS)
+        write_card(model.card, out)
+    return out
+
+
+def _untrained(material: Material, recipe: Recipe, out: Path, device: str) -> TrainedModel:
+    design, place = recipe.design, torch_device(device)
+    backbone, folder = pretrained_backbone(design.backbone)
+    scales = [design.scale(size_of(sample)) for sample in material.training]
+    tile_scale = float(np.percentile(scales, 5))
+    classes, blueprint = tuple(material.classes), backbone.blueprint
+    card = Card(FORMAT, classes, design, recipe.inference, tile_scale, blueprint)
+    network = TwoStage(design, blueprint, len(classes), backbone)
+    if design.frozen:
+        save_tensors(backbone.state_dict(), out / BACKBONE)
+    else:
+        network.head.adopt(load_tensors(min(folder.glob("*.safetensors")))[0])
+    return TrainedModel(card, network.to(place), open_trunk(out, card, device), place)
+
+
+def _prepared(
+    material: Material, examples: Examples, resumed_images: int, clock: Clock, report: Report
+) -> Material:
+    """With as many images as there is time to read; on resuming, the same ones as before."""
+    until = time.monotonic() + HELD_OUT_FEATURE_SHARE * clock.limit
+    held_out = examples.prepare(
+        material.validation, until, partial(report, "Reading held-out images")
+    )
+    wanted = material.training[: resumed_images or None]
+    until = math.inf if resumed_images else clock.at(FEATURE_SHARE)
+    training = examples.prepare(wanted, until, partial(report, "Reading images"))
+    if len(training) < len(material.training):
+        log.warning(
+            "The time allows for %d of the %d images. Give it more to use them all.",
+            len(training),
+            len(material.training),
+        )
+    log.info("Training on %d images of %d classes.", len(training), len(material.classes))
+    return Material(material.classes, training, held_out)
+
+
+def _job(material: Material, recipe: Recipe, seed: int) -> str:
+    """The schedule's rates and lengths may change on resuming. Nothing else may."""
+    labels = [
+        (sample.path.name, sample.size, [(label.name, label.box) for label in sample.labels])
+        for sample in material.training
+    ]
+    stages = recipe.schedule.joint, recipe.schedule.optimiser
+    facts = labels, material.classes, recipe.design, recipe.lessons, stages, seed
+    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()

@@ -1,0 +1,73 @@
+"""Set the zoom threshold of a model in training, and score it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from zoomscout.datasets.dataset import Sample
+from zoomscout.detectors.trained import TrainedModel
+from zoomscout.evaluation.matching import match
+from zoomscout.evaluation.recall import coverage_of
+from zoomscout.networks.design import Inference
+from zoomscout.networks.devices import mixed_precision
+from zoomscout.proposals.aznet import threshold
+from zoomscout.proposals.aznet.network import AZNet
+from zoomscout.training.examples import Examples, size_of
+from zoomscout.training.recipes import Recipe
+
+
+def until(samples: Sequence[Sample], seconds: float) -> Iterator[Sample]:
+    """The first sample, and the rest while there is time."""
+    deadline = time.monotonic() + seconds
+    for sample in samples:
+        yield sample
+        if time.monotonic() > deadline:
+            return
+
+
+def tuned(
+    model: TrainedModel,
+    recipe: Recipe,
+    examples: Examples,
+    samples: Sequence[Sample],
+    seconds: float,
+) -> Inference:
+    network, inference, schedule = model.network.eval(), recipe.inference, recipe.schedule
+    if not isinstance(network.proposer, AZNet) or inference.threshold is not None:
+        return inference
+    with torch.inference_mode(), mixed_precision(model.device):
+        # Bisection searches each view several times over.
+        chosen = until(samples, seconds / (threshold.HALVINGS if schedule.anchors else 1))
+        views = (network.proposer_view(examples.input(sample)) for sample in chosen)
+        if schedule.anchors:
+            value = threshold.for_anchors(
+                network.proposer, list(views), inference, schedule.anchors
+            )
+        else:
+            value = threshold.for_zooms(network.proposer, views, inference, schedule.zooms)
+    return replace(inference, threshold=value)
+
+
+def validate(
+    model: TrainedModel, examples: Examples, samples: Sequence[Sample], seconds: float
+) -> dict[str, float]:
+    """AP at IoU 0.5 over all recalls, and the proposals' recall; nothing if there is no object."""
+    model.network.eval()
+    with_pixels = not model.network.proposer
+    sights = [
+        model.see(examples.input(sample, with_pixels=with_pixels), size_of(sample))
+        for sample in until(samples, seconds)
+    ]
+    samples = samples[: len(sights)]
+    outcomes = match(samples, [sight.found for sight in sights])
+    if not (known := [name for name in outcomes.totals if name in model.card.classes]):
+        return {}
+    return {
+        "images": len(samples),
+        "AP50": float(np.mean([outcomes.average_precision(name) for name in known])),
+        "recall": coverage_of(samples, [sight.proposals.boxes for sight in sights]).recall() or 0,
+        "anchors": float(np.mean([sight.proposals.anchors for sight in sights])),
+    }
