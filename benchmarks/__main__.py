@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import footprint, peers, promises, scenes
+import platformdirs
+
+from benchmarks import footprint, peers, promises, scenes, voc
 
 PARTS = {
     "budget": promises.budgets,
@@ -12,19 +14,35 @@ PARTS = {
     "start-up": footprint.start_up,
     "memory": footprint.memory,
 }
+TRAINING = {
+    "voc": voc.table,
+    "voc-times": voc.times,
+    "voc-ablations": voc.ablations,
+    "voc-published": voc.published,
+    "voc-quick": voc.quick,
+    "coco": voc.coco,
+}
 
 
 def main() -> None:
     everything = [*scenes.SAHI_SIDES, *PARTS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with boats, uav and airport")
-    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    parser.add_argument("--only", nargs="+", choices=[*everything, *TRAINING], default=everything)
     parser.add_argument(
         "--on", choices=scenes.SAHI_SIDES, default="uav", help="the set for the rest"
     )
+    parser.add_argument(
+        "--work",
+        type=Path,
+        default=platformdirs.user_cache_path("zoomscout-benchmarks"),
+        help="where trained models and their features are kept",
+    )
     arguments = parser.parse_args()
     for part in arguments.only:
-        if part in PARTS:
+        if part in TRAINING:
+            TRAINING[part](arguments.data, arguments.work)
+        elif part in PARTS:
             PARTS[part](scenes.load(arguments.data, arguments.on))
         else:
             peers.compare(scenes.load(arguments.data, part), all_classes=part != "boats")

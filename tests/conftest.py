@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import zoomscout
+from tests.helpers import few_images
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -29,3 +30,10 @@ def export_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def person_detector():
     return zoomscout.load_detector(classes=["person"], device="cpu")
+
+
+@pytest.fixture(scope="session")
+def model(data, tmp_path_factory):
+    """The default recipe, overfitted to four images."""
+    out = tmp_path_factory.mktemp("model")
+    return zoomscout.train(few_images(data), out, recipe="fast", holdout=0, steps=200, images=1)

@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
+import torch
 
-from zoomscout import Detections, Finder, boxes
+from zoomscout import Detections, Finder, boxes, read_dataset
+from zoomscout.networks.regions import Truth
 
 
 def scene(size, shapes, value=255):
@@ -67,3 +70,32 @@ def assert_one_line(done, *words):
     assert done.returncode == 1
     assert len(done.stderr.splitlines()) == 1, done.stderr
     assert all(word in done.stderr for word in words), done.stderr
+
+
+def tensor(*rows):
+    return torch.tensor(rows, dtype=torch.float32).view(-1, 4)
+
+
+def truth_of(*objects, difficult=(), crowds=()):
+    classes = torch.ones(len(objects), dtype=torch.long)
+    return Truth(tensor(*objects), classes, tensor(*difficult), tensor(*crowds))
+
+
+# The default recipe, made small enough to run many times.
+TINY = {
+    "recipe": "fast",
+    "backbone": "resnet18",
+    "side": 192,
+    "neck": 64,
+    "hidden": 128,
+    "images": 1,
+    "holdout": 0,
+    "device": "torch-cpu",
+}
+
+
+def few_images(data, count=4):
+    """VOC images with one to three large objects."""
+    dataset = read_dataset(data / "voc2007", "trainval")
+    plain = [x for x in dataset.samples if len(x.labels) < 4 and boxes.sides(x.boxes).min() > 90]
+    return replace(dataset, samples=plain[:count])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zoomscout.boxes import Pixels
-from zoomscout.datasets.dataset import Dataset
+from zoomscout.datasets.dataset import Dataset, Sample
 from zoomscout.datasets.layouts import read_dataset
 from zoomscout.detectors.load import class_names, load_model
 from zoomscout.errors import ZoomscoutError
@@ -53,8 +53,8 @@ def compare(
     if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise ZoomscoutError(f"{out} is not an empty folder: choose another")
     labelled = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, split)
-    contenders = {name: _model(name, labelled, device) for name in map(fspath, models)}
-    for name in map(fspath, proposers):
+    contenders = {fspath(name): _model(fspath(name), labelled, device) for name in models}
+    for name in proposers:
         finder = RegionFinder(name, count=count, device=device)
         contenders[f"{name} (proposer)"] = partial(_proposed, finder)
     out.mkdir(parents=True, exist_ok=True)
@@ -70,7 +70,7 @@ def observe(
 ) -> tuple[Dataset, dict[str, list[Observation]]]:
     """The images that could be read, and what each contender made of them."""
     seen: dict[str, list[Observation]] = {name: [] for name in contenders}
-    samples = []
+    samples: list[Sample] = []
     for done, sample in enumerate(dataset.samples, 1):
         if photo := readable(partial(open_photo, sample.path), on_error):
             for name, contender in contenders.items():

@@ -32,7 +32,7 @@ def trained_folder(model: str) -> tuple[Path, dict[str, str]] | None:
     name, _, changes = (model, "", "") if Path(model).exists() else model.rpartition("@")
     folder = Path(name or model).expanduser()
     if (folder / CARD).is_file():
-        return folder, parse_changes(changes.split(",") if name else [])
+        return folder, parse_changes(changes.split(",") if name and changes else [])
     if (folder / UNFINISHED).is_dir():
         raise ZoomscoutError(f"{folder}: its training is unfinished; run that command again")
     return None

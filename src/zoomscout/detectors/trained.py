@@ -59,10 +59,10 @@ class TrainedModel:
         found = Detections(boxes * stretch, scores, np.array(self.card.classes)[classes - 1])
         return Sight(proposed.on_host().resized(image.size, size), found, seconds)
 
-    def as_detector(self, on_look: Callable[[Pixels, Sight], None] | None = None) -> Detector:
+    def as_detector(self, on_look: Callable[[Pixels, Sight], None] = lambda *_: None) -> Detector:
         def predict(crops: list[Pixels]) -> Sequence[Detections]:
             sights = [self.see(self._input(crop), Photo(crop).size) for crop in crops]
-            for crop, sight in zip(crops, sights, strict=True) if on_look else ():
+            for crop, sight in zip(crops, sights, strict=True):
                 on_look(crop, sight)
             return [sight.found for sight in sights]
 

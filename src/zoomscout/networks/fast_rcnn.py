@@ -10,12 +10,12 @@ from torchvision.ops import batched_nms
 
 from zoomscout.networks import regions as geometry
 from zoomscout.networks.design import Design, Inference, Lessons
-from zoomscout.networks.pooling import RegionReader, hidden_layer, output_layer
+from zoomscout.networks.pooling import Read, RegionReader, hidden_layer, output_layer
 from zoomscout.networks.regions import OffsetScale, Truth, View
 
 FOREGROUND_IOU, FOREGROUND_SHARE = 0.5, 0.25
 BEST_OF_CLASS = 100
-SCORE_FLOOR = 0.001
+SCORE_FLOOR = 0.01
 REGIONS_AT_ONCE = 512  # bounds the memory that pooling takes
 
 
@@ -30,9 +30,8 @@ class FastRCNN(nn.Module):
         self.offsets = output_layer(design.hidden, 4 * (classes + 1), 0.001)
         self.scale = OffsetScale(classes + 1)
 
-    def forward(self, view: View, regions: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, read: Read, regions: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (regions, classes) and standardised offsets (regions, classes, 4)."""
-        read = self.reader(view)
         hidden = self.layer(torch.cat([read(part) for part in regions.split(REGIONS_AT_ONCE)]))
         return self.scores(hidden).float(), self.offsets(hidden).float().unflatten(1, (-1, 4))
 
@@ -60,7 +59,7 @@ class FastRCNN(nn.Module):
     ) -> dict[str, Tensor]:
         batch = sample(proposals.cpu(), truth, lessons)
         regions, classes, wanted = (each.to(view.features.device) for each in batch)
-        logits, offsets = self(view, regions)
+        logits, offsets = self(self.reader(view), regions)
         rows, count = classes.nonzero()[:, 0], max(len(regions), 1)
         targets = self.scale.standardise(wanted[rows], classes[rows])
         box_loss = functional.smooth_l1_loss(offsets[rows, classes[rows]], targets, reduction="sum")
@@ -71,14 +70,25 @@ class FastRCNN(nn.Module):
         self, view: View, proposals: Tensor, inference: Inference
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Boxes, scores and classes, best first."""
-        logits, offsets = self(view, proposals)
-        best = logits.softmax(1)[:, 1:].topk(min(BEST_OF_CLASS, len(proposals)), dim=0)
+        read = self.reader(view)
+
+        def judge(regions: Tensor) -> tuple[Tensor, Tensor]:
+            logits, offsets = self(read, regions)
+            boxes = regions[:, None].expand_as(offsets)
+            if inference.regress:
+                boxes = geometry.decode(boxes, self.scale.undo(offsets))
+            return logits.softmax(1)[:, 1:], geometry.clip(boxes[:, 1:], view.size)
+
+        scores, boxes = judge(proposals)
+        if inference.second_pass:
+            confidence, column = scores.max(1)
+            rows = confidence.topk(min(inference.second_pass, len(confidence))).indices
+            again = judge(boxes[rows, column[rows]])
+            scores, boxes = torch.cat([scores, again[0]]), torch.cat([boxes, again[1]])
+        best = scores.topk(min(BEST_OF_CLASS, len(scores)), dim=0)
         rank, column = (best.values >= SCORE_FLOOR).nonzero().unbind(1)
-        rows, scores, classes = best.indices[rank, column], best.values[rank, column], column + 1
-        boxes = proposals[rows]
-        if inference.regress:
-            boxes = geometry.decode(boxes, self.scale.undo(offsets)[rows, classes])
-        boxes = geometry.clip(boxes, view.size)
+        boxes, scores = boxes[best.indices[rank, column], column], best.values[rank, column]
+        classes = column + 1
         kept = batched_nms(boxes, scores, classes, inference.nms)
         final = boxes[kept]
         if inference.vote < 1:

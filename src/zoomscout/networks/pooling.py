@@ -59,14 +59,14 @@ class RegionReader(nn.Module):
         super().__init__()
         self.pool = max_pool if design.pooling == "max" else average_pool
         self.context = design.context
-        self.thin = nn.Conv2d(channels, design.thin, 1) if design.thin else None
+        self.thin = nn.Linear(channels, design.thin) if design.thin else None
         inputs = (design.thin or channels) * BINS**2 + (channels + 8) * bool(design.thin)
         self.layer = hidden_layer(inputs, design.hidden, design.dropout)
 
     def forward(self, view: View) -> Read:
         """The work that all regions share is done here, once."""
         features = view.features
-        binned = self.thin(features) if self.thin else features
+        binned = self.thin(features.movedim(1, 3)).movedim(3, 1) if self.thin else features
         (rows, columns), (width, height) = features.shape[2:], view.size
         to_cells = torch.tensor([columns / width, rows / height] * 2, device=features.device)
         padded = to_cells.new_tensor([-self.context] * 2 + [1 + self.context] * 2)

@@ -41,7 +41,9 @@ class RPN(LearnedProposer):
         targets = geometry.encode(anchors, matched)
         score, box = self.parts.compute_loss(logits, offsets, [labels], [targets])
         found = _boxes(anchors, logits.detach(), offsets.detach(), view)
-        return {"score": score.nan_to_num() if (labels < 0).all() else score, "box": box}, found
+        if (labels < 0).all():  # a crowd fills the image, so the means are over nothing
+            score, box = score.nan_to_num(), box.nan_to_num()
+        return {"score": score, "box": box}, found
 
     def _predict(self, view: View) -> tuple[Tensor, Tensor, Tensor]:
         """A row an anchor box: the box in the view's pixels, its logit and its offsets."""
@@ -53,7 +55,7 @@ class RPN(LearnedProposer):
         stretch = anchors.new_tensor([view.size[0] / columns, view.size[1] / rows] * 2) / CELL
         (logits,), (offsets,) = self.parts.head([view.features])
         logits, offsets = (each.permute(0, 2, 3, 1).float() for each in (logits, offsets))
-        return anchors * stretch, logits.flatten(), offsets.reshape(-1, 4)
+        return (anchors + CELL / 2) * stretch, logits.flatten(), offsets.reshape(-1, 4)
 
 
 def _boxes(anchors: Tensor, logits: Tensor, offsets: Tensor, view: View) -> Found:

@@ -27,7 +27,7 @@ class Examples:
 
     def __init__(self, card: Card, trunk: Trunk, shelf: Shelf, device: torch.device):
         self.card, self.trunk, self.shelf, self.device = card, trunk, shelf, device
-        self.times = {"feature_seconds": 0.0}  # in this run or an earlier one
+        self.seconds_saved = 0.0  # by finding features on the shelf
         self._digests: dict[Path, str] = {}
         self._ids = {name: number for number, name in enumerate(card.classes, 1)}
         self._precision = precision_of(device)
@@ -38,8 +38,9 @@ class Examples:
         """Read every image, so that none fails later. Gives those that there was time for."""
         for done, sample in enumerate(samples, 1):
             if self.card.design.frozen:
+                start = time.monotonic()
                 packed, seconds = self._features(sample)
-                self.times["feature_seconds"] += seconds
+                self.seconds_saved += max(0, seconds - (time.monotonic() - start))
                 if done == 1:
                     self._check_room(packed["levels"].nbytes * len(samples))
             else:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import torch
+from timm.optim.muon import Muon
 from torch import Tensor, nn
 
 from zoomscout.errors import ZoomscoutError
@@ -41,11 +42,14 @@ def optimiser_for(modules: Iterable[nn.Module], schedule: Schedule) -> torch.opt
     ]
     if sgd:
         return torch.optim.SGD(groups, schedule.rate, MOMENTUM, fused=True)
-    return torch.optim.AdamW(groups, schedule.rate, betas=(MOMENTUM, 0.99), fused=True)
+    # Muon evens out a step's directions, which learns several times sooner here than Adam.
+    return Muon(
+        groups, schedule.rate, momentum=MOMENTUM, nesterov=True, ns_steps=4, betas=(MOMENTUM, 0.99)
+    )
 
 
 def rate_at(done: float, schedule: Schedule) -> float:
-    """SGD drops tenfold in steps. AdamW warms up, then falls in a line to zero."""
+    """SGD drops tenfold in steps. Muon warms up, then falls in a line to zero."""
     if schedule.optimiser == "sgd":
         return float(schedule.rate * 0.1 ** math.floor(done / schedule.drop_every + 1e-9))
     return schedule.rate * min(0.02 + done / WARM_UP, 1.0) * (1 - done)

@@ -19,7 +19,7 @@ class Schedule:
     """A stage takes `steps`, or `epochs` if that is more. Defaults are the paper's for VOC."""
 
     joint: bool = False
-    optimiser: Literal["sgd", "adamw"] = "sgd"
+    optimiser: Literal["sgd", "muon"] = "sgd"
     steps: Annotated[int, Meta(ge=1)] = 80_000
     epochs: Annotated[float, Meta(ge=0, le=10_000)] = 0
     images: Count = 1
@@ -28,7 +28,6 @@ class Schedule:
     drop_every: Annotated[float, Meta(gt=0, le=1)] = 0.75
     decay: Share = 5e-4
     clip: Positive = 20
-    proposer_weight: Positive = 1
     anchors: Count | None = None
     zooms: Count = 20
 
@@ -60,20 +59,20 @@ FAST = Recipe(
     Lessons(mining_runs=2, balanced=True, iou_scores=True, background_iou=0, difficult=True),
     Schedule(
         joint=True,
-        optimiser="adamw",
-        steps=800,
-        epochs=8,
-        images=4,
+        optimiser="muon",
+        steps=400,
+        epochs=4,
+        images=6,
+        rate=2e-3,
         decay=0.1,
         clip=5,
-        proposer_weight=0.5,
         anchors=20,
     ),
-    Inference(proposal_nms=0.7, vote=0.6),
+    Inference(proposal_nms=0.7, second_pass=100, vote=0.5),
 )
 ACCURATE = replace(
     FAST,
-    design=replace(FAST.design, backbone="facebook/dinov2-base"),
+    design=replace(FAST.design, backbone="facebook/dinov2-base", side=448, long_side=448),
     schedule=replace(FAST.schedule, anchors=41),
 )
 RECIPES = {"paper": PAPER, "fast": FAST, "accurate": ACCURATE}

@@ -131,8 +131,12 @@ class Run:
                 figures["anchors"],
             )
         progress.seconds = time.monotonic() - self.clock.start
-        facts = {"images": len(material.training), "seed": self.seed}
-        write_history(self.scratch.parent, self.recipe, progress, facts | self.examples.times)
+        facts = {
+            "images": len(material.training),
+            "seed": self.seed,
+            "seconds_saved": self.examples.seconds_saved,
+        }
+        write_history(self.scratch.parent, self.recipe, progress, facts)
 
     def _save(self, optimiser: torch.optim.Optimizer | None) -> float:
         """Gives the time from which to count: later for a large model, which is slow to save."""

@@ -115,9 +115,7 @@ class Course:
             proposer_view = network.proposer_view(image, view) if stage.proposer else None
         losses: Losses = {}
         if proposer_view and network.proposer:
-            own, predicted = network.proposer.losses(proposer_view, truth, lessons)
-            weight = self.recipe.schedule.proposer_weight if view else 1
-            losses |= {name: loss * weight for name, loss in own.items()}
+            losses, predicted = network.proposer.losses(proposer_view, truth, lessons)
         if view and proposer_view:
             inference = self.recipe.inference
             boxes = (

@@ -28,7 +28,6 @@ from zoomscout.options import RecipeName
 from zoomscout.training import workspace
 from zoomscout.training.examples import Examples, size_of
 from zoomscout.training.labels import Material, gather
-from zoomscout.training.loop import Progress
 from zoomscout.training.recipes import Recipe, recipe_for
 from zoomscout.training.run import Clock, Report, Run
 from zoomscout.training.shelf import Shelf
@@ -71,8 +70,7 @@ def train(
     material = gather(dataset, split, split_classes(classes), holdout)
     job = _job(material, chosen, seed)
     with workspace.claimed(out) as scratch, torch.random.fork_rng([place] * (place.type == "cuda")):
-        fresh = workspace.Checkpoint(job, 0, Progress()), {}, {}
-        state, weights, slots = workspace.load_checkpoint(scratch, job) or fresh
+        state, weights, slots = workspace.load_checkpoint(scratch, job)
         if weights:
             log.info("Resuming stage %d at step %d.", state.progress.stage + 1, state.progress.step)
             clock = replace(clock, start=clock.start - state.progress.seconds)

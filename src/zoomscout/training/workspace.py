@@ -56,16 +56,18 @@ def save_checkpoint(
 ) -> None:
     tensors = {f"network/{name}": each for name, each in network.state_dict().items()}
     for index, slots in optimiser.state_dict()["state"].items() if optimiser else ():
-        tensors |= {f"optimiser/{index}/{slot}": each for slot, each in slots.items()}
+        tensors |= {
+            f"optimiser/{index}/{slot}": each
+            for slot, each in slots.items()
+            if torch.is_tensor(each)
+        }
     save_tensors(tensors, scratch / CHECKPOINT, msgspec.json.encode(state).decode())
 
 
-def load_checkpoint(
-    scratch: Path, job: str
-) -> tuple[Checkpoint, Tensors, dict[int, Tensors]] | None:
-    """The state, the network's weights and the optimiser's, if the run got that far."""
+def load_checkpoint(scratch: Path, job: str) -> tuple[Checkpoint, Tensors, dict[int, Tensors]]:
+    """The state, the network's weights and the optimiser's; all empty for a new run."""
     if not (scratch / CHECKPOINT).exists():
-        return None
+        return Checkpoint(job, 0, Progress()), {}, {}
     tensors, note = load_tensors(scratch / CHECKPOINT)
     state = msgspec.json.decode(note, type=Checkpoint)
     if state.job != job:

@@ -1,0 +1,172 @@
+"""The AZ-Net paper's VOC 2007 table, the ablations, and two small runs."""
+
+import random
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import torch
+import torchvision
+
+import zoomscout
+from benchmarks.systems import print_table
+from benchmarks.trainings import a_core_each, scored, trained
+from zoomscout.comparing import observe
+from zoomscout.datasets.dataset import Dataset
+from zoomscout.evaluation.comparison import Figures, Observation, write_tables
+from zoomscout.evaluation.plots import write_plots
+from zoomscout.options import EVALUATION_FLOOR
+from zoomscout.sources.photo import Photo
+from zoomscout.training.recipes import PAPER
+
+MODELS = {
+    "fast": ["--recipe", "fast"],
+    "accurate": ["--recipe", "accurate"],
+    "accurate-rpn": ["--recipe", "accurate", "--proposer", "rpn"],
+}
+TIMED_IMAGES = 40
+SHORT, PUBLISHED_STEPS = "steps=200", "steps=300"
+# Each undoes one departure of the default from the published method.
+TRAINED = {
+    "default": "",
+    "another seed": "",
+    "last map only": "maps=1",
+    "no neck": "neck=0",
+    "separate convolutions": "shared=false",
+    "max pooling": "pooling=max",
+    "no context": "context=0",
+    "all channels in the bins": "thin=0",
+    "scores toward 1": "iou_scores=false",
+    "published mining": "balanced=false mining_runs=8",
+    "published background": "background_iou=0.1 difficult=false",
+    "SGD": "optimiser=sgd decay=0.0005 clip=20",
+    "four stages": "joint=false steps=100",
+}
+RUN = {
+    "default": "",
+    "always zoom": "@threshold=0",
+    "never zoom past the root": "@threshold=1",
+    "five children": "@five_children=true",
+    "no NMS on proposals": "@proposal_nms=1",
+    "no second pass": "@second_pass=0",
+    "no box voting": "@vote=1",
+}
+
+
+def table(data: Path, work: Path) -> None:
+    voc, test = data / "VOC2007", zoomscout.read_dataset(data / "VOC2007", "test")
+    costs = _models(voc, work)
+    figures = scored(test, {"fast": f"{work}/fast"})
+    figures |= scored(test, {name: f"{work}/{name}" for name in ("accurate", "accurate-rpn")})
+    write_tables(figures, work)
+    write_plots(figures, work)
+    rows = [
+        [name, *_cells(figures[name]), f"{cost['minutes']:.0f}", f"{cost['gb']:.1f}"]
+        for name, cost in costs.items()
+    ]
+    print_table("VOC 2007 test", f"Model|{COLUMNS}|Training minutes|Peak GB", rows)
+    print(f"AP by class and the recall curves are in {work / 'report.md'}")
+
+
+def times(data: Path, work: Path) -> None:
+    test = zoomscout.read_dataset(data / "VOC2007", "test")
+    test = _every(test, len(test.samples) // TIMED_IMAGES)
+    # Its weights hardly change its time: it always classifies 1,000 proposals.
+    peer = torchvision.models.detection.fasterrcnn_resnet50_fpn(weights_backbone=None).eval()
+
+    def run_peer(photo: Photo) -> Observation:
+        start = time.perf_counter() - photo.decode_seconds
+        with torch.inference_mode():
+            peer([torch.tensor(photo.pixels).permute(2, 0, 1) / 255])
+        return Observation(1000 * (time.perf_counter() - start))
+
+    contenders = {"Faster R-CNN R50-FPN": run_peer}
+    for name in _models(data / "VOC2007", work):
+        finder = zoomscout.Finder(work / name, floor=EVALUATION_FLOOR)
+        contenders[name] = lambda photo, finder=finder: Observation(finder(photo).ms)
+    _, seen = observe(test, contenders, lambda *_: None)
+    ms = {name: sum(each.ms for each in seen[name]) / len(test.samples) for name in seen}
+    rows = [
+        [name, f"{ms[name]:.0f}", f"{ms['Faster R-CNN R50-FPN'] / ms[name]:.1f}"] for name in ms
+    ]
+    print_table(
+        f"File to boxes, {len(test.samples)} images in turn", "Model|ms|x Faster R-CNN", rows
+    )
+
+
+def ablations(data: Path, work: Path) -> None:
+    voc = data / "VOC2007"
+    test = _every(zoomscout.read_dataset(voc, "test"), 10)
+    _train(voc, work, "fast", MODELS["fast"])
+
+    def short(name: str, core: int) -> str:
+        options = ["--recipe", "fast", "--seed", str(int(name == "another seed"))]
+        _train(voc, work, f"short/{name}", options + _set(f"{SHORT} {TRAINED[name]}"), core)
+        return f"{work}/short/{name}"
+
+    models = a_core_each({name: partial(short, name) for name in TRAINED})
+    models |= {f"`fast`, {name}": f"{work}/fast{changes}" for name, changes in RUN.items()}
+    rows = [[name, *_cells(each)] for name, each in scored(test, models).items()]
+    print_table(f"Ablations, {len(test.samples)} test images", f"Model|{COLUMNS}", rows)
+
+
+def published(data: Path, work: Path) -> None:
+    """Every value of the `paper` recipe but the backbone, its input size and the run's length."""
+    voc = data / "VOC2007"
+    frozen = f"backbone=dinov2-small frozen=true side=504 long_side=504 {PUBLISHED_STEPS}"
+    cost = _train(voc, work, "published", ["--recipe", "paper", *_set(frozen)])
+    test = _every(zoomscout.read_dataset(voc, "test"), 10)
+    (figures,) = scored(test, {"published": f"{work}/published"}).values()
+    title = f"The published method, {PUBLISHED_STEPS} of {PAPER.schedule.steps}"
+    print_table(
+        title, f"{COLUMNS}|Training minutes", [[*_cells(figures), f"{cost['minutes']:.0f}"]]
+    )
+
+
+def quick(data: Path, work: Path) -> None:
+    cost = trained(data / "voc2007", work / "quick", "--minutes", "3")
+    test = zoomscout.read_dataset(data / "voc2007", "test")
+    (figures,) = scored(test, {"quick": f"{work}/quick"}).values()
+    print_table(
+        "`--minutes 3`", f"{COLUMNS}|Minutes", [[*_cells(figures), f"{cost['minutes']:.2f}"]]
+    )
+
+
+def coco(data: Path, work: Path) -> None:
+    whole = zoomscout.read_dataset(data / "coco-500")
+    samples = random.Random(0).sample(whole.samples, len(whole.samples))
+    test = replace(whole, samples=samples[: len(samples) // 5])
+    if not (work / "coco" / "zoomscout.json").exists():
+        training = replace(whole, samples=samples[len(test.samples) :])
+        zoomscout.train(training, work / "coco", recipe="fast", holdout=0)
+    finder = zoomscout.Finder(work / "coco", floor=EVALUATION_FLOOR)
+    figures = zoomscout.evaluate(test, list(finder.stream(each.path for each in test.samples)))
+    twelve = {name: value for name, value in figures.items() if name.startswith(("AP", "AR"))}
+    cells = [f"{value * 100:.1f}" for value in twelve.values()]
+    print_table(f"COCO, {len(test.samples)} images held out", "|".join(twelve), [cells])
+
+
+COLUMNS = "mAP|Anchors|Recall at 10|Recall at 300"
+
+
+def _cells(each: Figures) -> list[str]:
+    recalls = (f"{each.recall_by_count[count]:.3f}" for count in (10, 300))
+    return [f"{each.ap * 100:.1f}", f"{each.anchors:.1f}", *recalls]
+
+
+def _models(voc: Path, work: Path) -> dict[str, dict[str, float]]:
+    return a_core_each({name: partial(_train, voc, work, name, MODELS[name]) for name in MODELS})
+
+
+def _train(voc: Path, work: Path, name: str, options: list[str], core: int | None = None):
+    shared = ["--holdout", "0", "--features", f"{work}/features"]
+    return trained(voc, work / name, *shared, *options, core=core)
+
+
+def _set(settings: str) -> list[str]:
+    return [f"--set={each}" for each in settings.split()]
+
+
+def _every(dataset: Dataset, step: int) -> Dataset:
+    return replace(dataset, samples=dataset.samples[::step])
