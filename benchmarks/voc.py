@@ -16,7 +16,6 @@ from zoomscout.comparing import observe
 from zoomscout.datasets.dataset import Dataset
 from zoomscout.evaluation.comparison import Figures, Observation, write_tables
 from zoomscout.evaluation.plots import write_plots
-from zoomscout.options import EVALUATION_FLOOR
 from zoomscout.sources.photo import Photo
 from zoomscout.training.recipes import PAPER
 
@@ -83,7 +82,7 @@ def times(data: Path, work: Path) -> None:
 
     contenders = {"Faster R-CNN R50-FPN": run_peer}
     for name in _models(data / "VOC2007", work):
-        finder = zoomscout.Finder(work / name, floor=EVALUATION_FLOOR)
+        finder = zoomscout.Finder(work / name)
         contenders[name] = lambda photo, finder=finder: Observation(finder(photo).ms)
     _, seen = observe(test, contenders, lambda *_: None)
     ms = {name: sum(each.ms for each in seen[name]) / len(test.samples) for name in seen}
@@ -140,7 +139,7 @@ def coco(data: Path, work: Path) -> None:
     if not (work / "coco" / "zoomscout.json").exists():
         training = replace(whole, samples=samples[len(test.samples) :])
         zoomscout.train(training, work / "coco", recipe="fast", holdout=0)
-    finder = zoomscout.Finder(work / "coco", floor=EVALUATION_FLOOR)
+    finder = zoomscout.Finder(work / "coco", floor=0)
     figures = zoomscout.evaluate(test, list(finder.stream(each.path for each in test.samples)))
     twelve = {name: value for name, value in figures.items() if name.startswith(("AP", "AR"))}
     cells = [f"{value * 100:.1f}" for value in twelve.values()]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from PIL import Image
 
+import zoomscout
 from zoomscout import ZoomscoutError
 from zoomscout.training.labels import gather
 
@@ -55,6 +56,34 @@ def test_held_out_splits_are_not_trained_on_unasked(tmp_path):
         material(yolo_folder(tmp_path, ["val", "test"]))
 
 
+@pytest.mark.parametrize("name", ["trainval", "Train", "training"])
+def test_the_training_folder_is_found_under_its_usual_names(tmp_path, name):
+    for split in name, "test":
+        (tmp_path / split).mkdir()
+        voc_folder(tmp_path / split, (split, 1, 1, 9, 9))
+    assert material(tmp_path).classes == [name]
+    shutil.rmtree(tmp_path / name)
+    with pytest.raises(ZoomscoutError, match="only a test split"):
+        material(tmp_path)
+
+
+def test_the_folder_that_vocs_archive_unpacks_to(data, tmp_path):
+    (tmp_path / "VOC2007").symlink_to(data / "voc2007")
+    assert len(material(tmp_path, holdout=0).training) == 300
+
+
+def test_yolo_labels_without_an_image_are_named(tmp_path):
+    (yolo_folder(tmp_path, ["train"]) / "labels/train/gone.txt").write_text("0 .5 .5 .1 .1")
+    with pytest.raises(ZoomscoutError, match=r"gone\.txt: there is no image"):
+        material(tmp_path)
+
+
+def test_objects_that_would_shrink_to_nothing_are_refused(data, tmp_path):
+    with pytest.raises(ZoomscoutError, match=r"too small.*side="):
+        zoomscout.train(data / "uav", tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
 def test_a_box_a_pixel_past_the_edge_is_clipped(tmp_path):
     (sample,) = material(voc_folder(tmp_path, ("dog", 0, 5, 101, 81))).training
     assert sample.labels[0].box == (0, 4, 100, 80)
@@ -62,7 +91,12 @@ def test_a_box_a_pixel_past_the_edge_is_clipped(tmp_path):
 
 @pytest.mark.parametrize(
     ("edges", "cause"),
-    [((50, 5, 20, 30), "inverted"), ((21, 5, 20, 30), "empty"), ((120, 5, 150, 30), "empty")],
+    [
+        ((50, 5, 20, 30), "inverted"),
+        ((21, 5, 20, 30), "empty"),
+        ((120, 5, 150, 30), "outside"),
+        ((50, 5, 900, 30), "outside"),
+    ],
 )
 def test_a_bad_voc_box_is_named_by_its_line(tmp_path, edges, cause):
     with pytest.raises(ZoomscoutError, match=rf"a\.xml, line 4: .*{cause}"):

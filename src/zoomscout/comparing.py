@@ -16,16 +16,15 @@ from zoomscout.evaluation.comparison import Figures, Observation, analyse, write
 from zoomscout.evaluation.plots import write_plots
 from zoomscout.evaluation.scores import shared_classes
 from zoomscout.finder import Finder
-from zoomscout.options import EVALUATION_FLOOR, Metric
+from zoomscout.options import EVALUATION_FLOOR, Metric, Report
 from zoomscout.proposing import RegionFinder
-from zoomscout.sources.files import OnError, readable
+from zoomscout.sources.files import OnError, readable, require_empty
 from zoomscout.sources.photo import Photo, open_photo
 
 if TYPE_CHECKING:
     from zoomscout.detectors.trained import Sight, TrainedModel
 
 Contender = Callable[[Photo], Observation]
-Report = Callable[[str, float], None]
 
 
 def compare(
@@ -50,8 +49,7 @@ def compare(
         raise ZoomscoutError("name at least one --model or --proposer")
     if count < 1:
         raise ZoomscoutError(f"the count must be 1 or more, not {count}")
-    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
-        raise ZoomscoutError(f"{out} is not an empty folder: choose another")
+    require_empty(out)
     labelled = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, split)
     contenders = {fspath(name): _model(fspath(name), labelled, device) for name in models}
     for name in proposers:
@@ -88,7 +86,7 @@ def as_contender(model: "TrainedModel") -> Contender:
     """Detections as `detect` gives them, and the proposals of its look at the whole image."""
     looks: list[tuple[Pixels, Sight]] = []
     detector = model.as_detector(lambda *look: looks.append(look))
-    finder = Finder(detector, zoom="tiles", floor=EVALUATION_FLOOR)
+    finder = Finder(detector, zoom="tiles", floor=0)
 
     def run(photo: Photo) -> Observation:
         looks.clear()

@@ -1,11 +1,13 @@
 """Defaults and choices, free of heavy imports so that `--help` is quick."""
 
+from collections.abc import Callable
 from typing import Literal
 
 Zoom = Literal["auto", "hints", "tiles", "none"]
 Metric = Literal["coco", "voc07", "voc"]
 ProposerName = Literal["aznet", "rpn", "selective"]
-RecipeName = Literal["auto", "fast", "accurate", "paper"]
+RecipeName = Literal["auto", "fast", "accurate", "paper", "paper-coco"]
+Report = Callable[[str, float], None]  # what is being done, and the share of it that is
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
 DEFAULT_MIN_SCORE = 0.5

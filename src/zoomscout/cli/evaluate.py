@@ -39,6 +39,7 @@ def evaluate(
     from zoomscout.detections import Detections
     from zoomscout.detectors.base import match_classes, split_classes
     from zoomscout.detectors.load import class_names
+    from zoomscout.detectors.model_folder import trained_folder
     from zoomscout.evaluation import scores
     from zoomscout.evaluation.predictions import read_predictions
     from zoomscout.finder import Finder
@@ -69,7 +70,7 @@ def evaluate(
             model,
             classes=scores.shared_classes(class_names(model), labelled.classes),
             min_score=min_score,
-            floor=EVALUATION_FLOOR,
+            floor=0 if trained_folder(model) else EVALUATION_FLOOR,  # it has a floor of its own
             zoom=zoom,
             recall=recall,
             budget=budget,

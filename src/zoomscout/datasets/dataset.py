@@ -12,7 +12,8 @@ from zoomscout import boxes
 from zoomscout.boxes import Floats, Size
 from zoomscout.errors import ZoomscoutError, first_line
 
-HELD_OUT = ("val", "valid", "validation", "test")
+TRAINING, VALIDATION = ("trainval", "train", "training"), ("val", "valid", "validation")
+HELD_OUT = (*VALIDATION, "test", "testing")
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,14 @@ class Dataset:
     """`categories` maps COCO's category ids, as text, to names.
 
     `declared` are the classes that a VOC folder lists apart from its labels, if it does.
+    `orphans` are YOLO label files whose image is missing.
     """
 
     samples: list[Sample]
     classes: list[str]
     categories: dict[str, str] = field(default_factory=dict)
     declared: list[str] = field(default_factory=list)
+    orphans: list[Path] = field(default_factory=list)
 
 
 def stated_size(width: Any, height: Any) -> Size | None:
@@ -88,6 +91,11 @@ def parsing(place: object) -> Iterator[None]:
         raise ZoomscoutError(f"{place}: {first_line(error)}") from error
 
 
+def kind_of(split: str) -> str:
+    """COCO adds a year, as in val2017."""
+    return split.rstrip("0123456789").casefold()
+
+
 def choose_split(
     available: Sequence[str], wanted: str | None, where: Path, usual: Sequence[str] = HELD_OUT
 ) -> str:
@@ -96,8 +104,7 @@ def choose_split(
         return available[0]
     for name in [wanted] if wanted else usual:
         exact = [split for split in available if split.casefold() == name.casefold()]
-        # COCO adds a year, as in val2017.
-        dated = [split for split in available if split.rstrip("0123456789") == name]
+        dated = [split for split in available if kind_of(split) == name]
         if len(exact or dated) == 1:
             return (exact or dated)[0]
     problem = f"no split {wanted!r}" if wanted else "choose a split with --split"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zoomscout.datasets.coco import coco_splits, read_coco
-from zoomscout.datasets.dataset import HELD_OUT, Dataset, choose_split
+from zoomscout.datasets.dataset import HELD_OUT, TRAINING, Dataset, choose_split
 from zoomscout.datasets.orientation import as_displayed
 from zoomscout.datasets.uec import read_uec
 from zoomscout.datasets.voc import read_voc, voc_splits
@@ -45,8 +45,14 @@ def _layout(path: Path, split: str | None) -> tuple[list[str], Callable[[], Data
         return list(voc_splits(path)), lambda: read_voc(path, split)
     if settings := path if path.is_file() else find_settings(path):
         return yolo_splits(settings), lambda: read_yolo(settings, split)
-    names = dict.fromkeys(("train", *HELD_OUT, split))
-    if folders := [name for name in names if name and (path / name).is_dir()]:
+    if years := sorted(found.parents[1] for found in path.glob("VOC*/ImageSets/Main")):
+        if len(years) > 1:
+            raise ZoomscoutError(f"{path}: holds several data sets; name one, such as {years[0]}")
+        return _layout(years[0], split)
+    inner = sorted(each.name for each in path.glob("*/"))
+    folders = [name for name in inner if name.casefold() in (*TRAINING, *HELD_OUT)]
+    folders += [split] if split and split not in folders and (path / split).is_dir() else []
+    if folders:
         return folders, lambda: _read(path / choose_split(folders, split, path), None)
     if files_under(path, [".xml"]):
         return [], lambda: read_voc(path, split)

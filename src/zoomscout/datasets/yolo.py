@@ -58,7 +58,9 @@ def read_yolo(path: Path, split: str | None) -> Dataset:
         labels = read_yolo_file(file, read_header(image)[0], names, pose) if file else []
         samples.append(Sample(image, labels))
     seen = {label.name for sample in samples for label in sample.labels}
-    return Dataset(samples, list(names.values()) or sorted(seen))
+    return Dataset(
+        samples, list(names.values()) or sorted(seen), orphans=_orphans(label_files, images)
+    )
 
 
 def read_yolo_file(
@@ -91,6 +93,19 @@ def _label(numbers: list[float], size: Size, names: dict[int, str], place: str) 
         raise ValueError(f"class {index:g} is not one of the data set's classes")
     x1, y1, x2, y2 = (value * side for value, side in zip(box, size * 2, strict=True))
     return Label(names.get(int(index), f"{index:.0f}"), (x1, y1, x2, y2), place=place)
+
+
+def _orphans(label_files: dict[Path, Path], images: list[Path]) -> list[Path]:
+    """Only where the split is whole folders, and its labels have folders of their own."""
+    folders = {image.absolute().parent for image in images}
+    if sum(len(files_under(folder, IMAGE_SUFFIXES)) for folder in folders) > len(images):
+        return []
+    claimed = set(map(_label_stem, images))
+    return sorted(
+        file
+        for stem, file in label_files.items()
+        if stem not in claimed and stem.parent not in folders and stem.name != "classes"
+    )
 
 
 def _label_stem(image: Path) -> Path:

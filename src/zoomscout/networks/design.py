@@ -69,6 +69,7 @@ class Inference:
     proposal_nms: Share = 1.0
     regress: bool = True
     second_pass: Annotated[int, Meta(ge=0)] = 0
+    floor: Share = 0.0
     nms: Share = 0.4
     vote: Share = 1.0
 

@@ -15,7 +15,6 @@ from zoomscout.networks.regions import OffsetScale, Truth, View
 
 FOREGROUND_IOU, FOREGROUND_SHARE = 0.5, 0.25
 BEST_OF_CLASS = 100
-SCORE_FLOOR = 0.01
 REGIONS_AT_ONCE = 512  # bounds the memory that pooling takes
 
 
@@ -86,7 +85,7 @@ class FastRCNN(nn.Module):
             again = judge(boxes[rows, column[rows]])
             scores, boxes = torch.cat([scores, again[0]]), torch.cat([boxes, again[1]])
         best = scores.topk(min(BEST_OF_CLASS, len(scores)), dim=0)
-        rank, column = (best.values >= SCORE_FLOOR).nonzero().unbind(1)
+        rank, column = (best.values >= inference.floor).nonzero().unbind(1)
         boxes, scores = boxes[best.indices[rank, column], column], best.values[rank, column]
         classes = column + 1
         kept = batched_nms(boxes, scores, classes, inference.nms)

@@ -87,6 +87,12 @@ def readable(read: Callable[[], Photo], on_error: OnError) -> Photo | None:
         return None
 
 
+def require_empty(folder: Path) -> None:
+    """For a folder that is about to be filled. It need not exist."""
+    if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise ZoomscoutError(f"{folder} is not an empty folder: choose another")
+
+
 def signature_of(path: Path) -> bytes:
     """What one of our own pictures says of its source; empty for any other file."""
     with suppress(OSError), path.open("rb") as file:  # the decoder will report an unreadable one

@@ -19,7 +19,10 @@ from zoomscout.networks.hub import fingerprint
 from zoomscout.networks.regions import Extent, Truth
 from zoomscout.networks.weights import Tensors
 from zoomscout.sources.photo import Photo, open_photo
+from zoomscout.training.clock import until
 from zoomscout.training.shelf import Shelf, pack, unpack
+
+WARM = 5  # images, after which the time that one takes is typical
 
 
 class Examples:
@@ -33,22 +36,21 @@ class Examples:
         self._precision = precision_of(device)
 
     def prepare(
-        self, samples: Sequence[Sample], deadline: float, report: Callable[[float], None]
+        self, samples: Sequence[Sample], seconds: float, report: Callable[[float], None]
     ) -> list[Sample]:
         """Read every image, so that none fails later. Gives those that there was time for."""
-        for done, sample in enumerate(samples, 1):
+        done = 0
+        for done, sample in enumerate(until(samples, seconds), 1):
             if self.card.design.frozen:
                 start = time.monotonic()
-                packed, seconds = self._features(sample)
-                self.seconds_saved += max(0, seconds - (time.monotonic() - start))
-                if done == 1:
-                    self._check_room(packed["levels"].nbytes * len(samples))
+                packed, took = self._features(sample)
+                self.seconds_saved += max(0, took - (time.monotonic() - start))
+                if done == WARM:
+                    self._check_room(packed["levels"].nbytes * min(len(samples), seconds / took))
             else:
                 open_photo(sample.path)
             report(done / len(samples))
-            if time.monotonic() > deadline:
-                return list(samples[:done])
-        return list(samples)
+        return list(samples[:done])
 
     def digest(self, sample: Sample) -> str:
         if sample.path not in self._digests:
@@ -97,7 +99,7 @@ class Examples:
             lambda: pack(self.trunk(network_pixels(open_photo(sample.path), self.card))),
         )
 
-    def _check_room(self, needed: int) -> None:
+    def _check_room(self, needed: float) -> None:
         folder = self.shelf.folder
         room = shutil.disk_usage(folder).free + sum(x.stat().st_size for x in folder.iterdir())
         if needed > room:

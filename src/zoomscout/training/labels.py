@@ -1,20 +1,29 @@
 """Choose what to train and validate on, and check it before any time is spent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split
+from zoomscout import boxes
+from zoomscout.datasets.dataset import (
+    TRAINING,
+    VALIDATION,
+    Dataset,
+    Label,
+    Sample,
+    choose_split,
+    kind_of,
+)
 from zoomscout.datasets.layouts import read_dataset, splits_of
 from zoomscout.detectors.base import match_classes
 from zoomscout.errors import ZoomscoutError
 from zoomscout.evaluation.scores import only_classes
 from zoomscout.sources.photo import read_header
 
-TRAINING, VALIDATION = ("trainval", "train", "training"), ("val", "valid", "validation")
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 250
+LEAST_INSIDE = 0.25  # of a box, below which it is a slip and not an object cut by the edge
 
 
 @dataclass(frozen=True)
@@ -31,13 +40,16 @@ def gather(
 ) -> Material:
     """Validate on the data set's own validation split, or on images held out. Never on `test`."""
     dataset, apart = (source, None) if isinstance(source, Dataset) else _read(Path(source), split)
+    if dataset.orphans:
+        raise ZoomscoutError(f"{dataset.orphans[0]}: there is no image for these labels")
     if classes:
         dataset = only_classes(dataset, match_classes(classes, dataset.classes, "data set"))
     training = _shuffled([checked(sample, dataset.declared) for sample in dataset.samples])
     validation = []
     if apart and holdout != 0:
         seen = {sample.path.resolve() for sample in training}
-        fresh = [each for each in _shuffled(apart.samples) if each.path.resolve() not in seen]
+        others = _shuffled(only_classes(apart(), dataset.classes).samples)
+        fresh = [each for each in others if each.path.resolve() not in seen]
         validation = [checked(each, []) for each in fresh[: holdout or MOST_HELD_OUT]]
     if not validation:
         if holdout is None:
@@ -65,22 +77,27 @@ def checked(sample: Sample, declared: Sequence[str]) -> Sample:
         if declared and label.name not in declared:
             raise ZoomscoutError(f"{place}: {label.name!r} is not one of the data set's classes")
         x1, y1, x2, y2 = np.clip(label.box, 0, size * 2).tolist()
-        if x1 == x2 or y1 == y2:
-            raise ZoomscoutError(
-                f"{place}: the box of {label.name!r} is empty within the {width}x{height} image"
-            )
+        inside, whole = boxes.area(np.array([(x1, y1, x2, y2), label.box]))
+        if inside <= LEAST_INSIDE * whole:
+            problem = f"mostly outside the {width}x{height} image" if whole else "empty"
+            raise ZoomscoutError(f"{place}: the box of {label.name!r} is {problem}")
         return replace(label, box=(x1, y1, x2, y2))
 
     return replace(sample, labels=[clipped(label) for label in sample.labels], size=size)
 
 
-def _read(path: Path, split: str | None) -> tuple[Dataset, Dataset | None]:
+def _read(path: Path, split: str | None) -> tuple[Dataset, Callable[[], Dataset] | None]:
+    """The training split, and how to read a validation split that is no part of it."""
     splits = splits_of(path)
     if splits and not split:
         split = choose_split(splits, None, path, TRAINING)
-    others = [name for name in splits if name.rstrip("0123456789").casefold() in VALIDATION]
-    apart = others and others[0] != split and split != "trainval"
-    return read_dataset(path, split), read_dataset(path, others[0]) if apart else None
+        if kind_of(split).startswith("test"):
+            raise ZoomscoutError(
+                f"{path}: it has only a test split; to train on it, name it with --split"
+            )
+    others = [name for name in splits if kind_of(name) in VALIDATION and name != split]
+    apart = others and kind_of(split or "") != "trainval"
+    return read_dataset(path, split), (lambda: read_dataset(path, others[0])) if apart else None
 
 
 def _shuffled(samples: list[Sample]) -> list[Sample]:

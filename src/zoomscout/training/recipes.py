@@ -41,6 +41,11 @@ class Recipe:
 
 
 PAPER = Recipe(Design(), Lessons(), Schedule(), Inference())
+PAPER_COCO = replace(
+    PAPER,
+    lessons=Lessons(regions=256, background_iou=0),
+    schedule=Schedule(steps=720_000, detector_rate=5e-4, drop_every=300 / 720, clip=40),
+)
 FAST = Recipe(
     Design(
         backbone="facebook/dinov2-small",
@@ -61,21 +66,21 @@ FAST = Recipe(
         joint=True,
         optimiser="muon",
         steps=400,
-        epochs=4,
+        epochs=3,
         images=6,
         rate=2e-3,
         decay=0.1,
         clip=5,
         anchors=20,
     ),
-    Inference(proposal_nms=0.7, second_pass=100, vote=0.5),
+    Inference(proposal_nms=0.7, second_pass=100, floor=0.01, vote=0.5),
 )
 ACCURATE = replace(
     FAST,
     design=replace(FAST.design, backbone="facebook/dinov2-base", side=448, long_side=448),
     schedule=replace(FAST.schedule, anchors=41),
 )
-RECIPES = {"paper": PAPER, "fast": FAST, "accurate": ACCURATE}
+RECIPES = {"paper": PAPER, "paper-coco": PAPER_COCO, "fast": FAST, "accurate": ACCURATE}
 
 
 def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
@@ -91,6 +96,6 @@ def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
         implied["epochs"] = 0
     if "epochs" in changes:
         implied["steps"] = 1
-    if "side" in changes and name != "paper":
+    if "side" in changes and not name.startswith("paper"):
         implied["long_side"] = changes["side"]
     return Recipe(*changed(list(vars(RECIPES[name]).values()), implied | dict(changes)))

@@ -4,7 +4,6 @@ import copy
 import logging
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +12,9 @@ import torch
 from zoomscout.detectors.trained import TrainedModel
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.weights import Tensors
+from zoomscout.options import Report
 from zoomscout.training import validation, workspace
+from zoomscout.training.clock import Clock
 from zoomscout.training.examples import Examples
 from zoomscout.training.history import write_history
 from zoomscout.training.labels import Material
@@ -28,19 +29,6 @@ TUNING_IMAGES, QUICK_TUNING_IMAGES = 400, 40
 SIDE_SHARE = 0.02  # of a time limit, for each calibration, tuning or validation
 
 log = logging.getLogger(__name__)
-
-Report = Callable[[str, float], None]
-
-
-@dataclass(frozen=True)
-class Clock:
-    """`start` is on the monotonic clock, and set back by what earlier runs used."""
-
-    start: float
-    limit: float = math.inf
-
-    def at(self, share: float) -> float:
-        return self.start + share * self.limit
 
 
 @dataclass
@@ -64,7 +52,7 @@ class Run:
         if weights:
             network.load_state_dict(weights)
         for stage in stages[progress.stage :]:
-            left = self.clock.at(1 - 3 * SIDE_SHARE) - time.monotonic()
+            left = self.clock.left(1 - 3 * SIDE_SHARE)
             share = (1 - progress.done) / (len(stages) - progress.stage - progress.done or 1)
             self._train(stage, slots, time.monotonic() + left * share)
             progress.stage, progress.step, progress.done, slots = progress.stage + 1, 0, 0.0, {}
@@ -80,7 +68,8 @@ class Run:
             self.material.training,
         )
         steps = max(schedule.steps, math.ceil(schedule.epochs * len(samples) / schedule.images))
-        rate = schedule.rate if stage.proposer else schedule.detector_rate or schedule.rate
+        setting = "detector_rate" if schedule.detector_rate and not stage.proposer else "rate"
+        rate = getattr(schedule, setting)
         schedule = replace(schedule, steps=steps, rate=rate)
         network = self.model.network
         kept = self.scratch / f"stage-{progress.stage}" if network.proposer else None
@@ -89,7 +78,7 @@ class Run:
         seed = self.seed * 8 + progress.stage
         course = Course(stage, network, recipe, self.examples, samples, proposals, seed)
         if not progress.step and stage.convolutions:
-            course.calibrate(time.monotonic() + SIDE_SHARE * self.clock.limit)
+            course.calibrate(SIDE_SHARE * self.clock.limit)
         optimiser = optimiser_for(course.modules(), schedule)
         optimiser.load_state_dict(optimiser.state_dict() | {"state": slots})
 
@@ -108,15 +97,17 @@ class Run:
                     saved = self._save(optimiser)
         except Diverged as error:
             raise ZoomscoutError(
-                f"{error}. The last good checkpoint is kept: resume with a lower rate, as in "
-                f"--set rate={rate / 10:g}"
+                f"{error}. Run again with a lower rate, "
+                f"from the last good checkpoint if one was made: --set {setting}={rate / 10:g}"
             ) from error
 
     def _assess(self, tuning_images: int) -> None:
-        """Tune the threshold, on held-out images first, and validate."""
+        """Tune the threshold, and validate."""
         model, material, progress = self.model, self.material, self.state.progress
         seconds = SIDE_SHARE * self.clock.limit
-        samples = [*material.validation, *material.training][:tuning_images]
+        # The paper's rule is for training images. A budget of anchors must hold on new ones.
+        fresh = material.validation if self.recipe.schedule.anchors else []
+        samples = [*fresh, *material.training][:tuning_images]
         inference = validation.tuned(model, self.recipe, self.examples, samples, seconds)
         model.card = replace(model.card, inference=inference)
         if material.validation and (
@@ -130,7 +121,7 @@ class Run:
                 figures["recall"],
                 figures["anchors"],
             )
-        progress.seconds = time.monotonic() - self.clock.start
+        progress.seconds = self.clock.used
         facts = {
             "images": len(material.training),
             "seed": self.seed,
@@ -141,6 +132,6 @@ class Run:
     def _save(self, optimiser: torch.optim.Optimizer | None) -> float:
         """Gives the time from which to count: later for a large model, which is slow to save."""
         start = time.monotonic()
-        self.state.progress.seconds = start - self.clock.start
+        self.state.progress.seconds = self.clock.used
         workspace.save_checkpoint(self.scratch, self.state, self.model.network, optimiser)
         return time.monotonic() + 20 * (time.monotonic() - start)

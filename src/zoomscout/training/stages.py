@@ -1,8 +1,7 @@
 """What learns when, and from which losses."""
 
 import functools
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from zoomscout.detectors.two_stage import TwoStage
 from zoomscout.networks.devices import mixed_precision
 from zoomscout.networks.regions import Truth
 from zoomscout.networks.weights import Tensors
+from zoomscout.training.clock import until
 from zoomscout.training.examples import Examples, mirror
 from zoomscout.training.loop import Losses
 from zoomscout.training.recipes import Recipe
@@ -71,26 +71,21 @@ class Course:
         for module in self.modules():
             module.train()
 
-    def calibrate(self, deadline: float) -> None:
+    def calibrate(self, seconds: float) -> None:
         """Measure the box targets, on the images that the stage starts with."""
         torch.manual_seed(self.seed)
         self.network.eval()
 
-        def first_images() -> Iterator[tuple[Sample, bool, Truth]]:
-            schedule = self.recipe.schedule
-            most = min(CALIBRATION_IMAGES, 2 * len(self.samples), schedule.steps * schedule.images)
-            for place in range(most):
-                yield self._example(place)
-                if time.monotonic() > deadline:
-                    return
-
+        schedule = self.recipe.schedule
+        most = min(CALIBRATION_IMAGES, 2 * len(self.samples), schedule.steps * schedule.images)
+        first = map(self._example, until(range(most), seconds))
         if self.stage.proposer and self.network.proposer:
-            images = ((self.examples.extent(sample), truth) for sample, _, truth in first_images())
+            images = ((self.examples.extent(sample), truth) for sample, _, truth in first)
             self.network.proposer.calibrate(images, self.recipe.lessons)
         else:
             self.network.head.calibrate(
                 (self._fixed_proposals(sample, mirrored), truth)
-                for sample, mirrored, truth in first_images()
+                for sample, mirrored, truth in first
             )
 
     def losses_at(self, step: int) -> Losses:

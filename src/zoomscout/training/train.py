@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ import msgspec
 import numpy as np
 import torch
 
+from zoomscout import boxes
 from zoomscout.datasets.dataset import Dataset
 from zoomscout.detectors.base import split_classes
 from zoomscout.detectors.model_folder import BACKBONE, FORMAT, WEIGHTS, Card, write_card
@@ -21,18 +23,22 @@ from zoomscout.detectors.trained import TrainedModel, open_trunk
 from zoomscout.detectors.two_stage import TwoStage
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.backbones import pretrained_backbone
+from zoomscout.networks.design import Design
 from zoomscout.networks.devices import torch_device
 from zoomscout.networks.hub import fingerprint
+from zoomscout.networks.regions import MIN_SIDE
 from zoomscout.networks.weights import load_tensors, save_tensors
-from zoomscout.options import RecipeName
+from zoomscout.options import RecipeName, Report
 from zoomscout.training import workspace
+from zoomscout.training.clock import Clock
 from zoomscout.training.examples import Examples, size_of
 from zoomscout.training.labels import Material, gather
 from zoomscout.training.recipes import Recipe, recipe_for
-from zoomscout.training.run import Clock, Report, Run
+from zoomscout.training.run import Run
 from zoomscout.training.shelf import Shelf
 
 FEATURE_SHARE, HELD_OUT_FEATURE_SHARE = 0.6, 0.04  # of a time limit
+MOST_LOST = 1 / 3
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +74,7 @@ def train(
     place = torch_device(device)
     chosen = recipe_for(recipe, settings, on_gpu=place.type == "cuda")
     material = gather(dataset, split, split_classes(classes), holdout)
+    _check_sizes(material, chosen.design)
     job = _job(material, chosen, seed)
     with workspace.claimed(out) as scratch, torch.random.fork_rng([place] * (place.type == "cuda")):
         state, weights, slots = workspace.load_checkpoint(scratch, job)
@@ -86,6 +93,21 @@ def train(
         save_tensors(model.network.state_dict(), out / WEIGHTS)
         write_card(model.card, out)
     return out
+
+
+def _check_sizes(material: Material, design: Design) -> None:
+    """Images are seen whole, so on a large one a small object shrinks past any proposal's reach."""
+    shrunk = [boxes.sides(x.boxes) * min(1, design.scale(size_of(x))) for x in material.training]
+    extents = np.concatenate(shrunk)
+    lost = np.mean(extents.prod(1) < 0.5 * extents.clip(min=MIN_SIDE).prod(1))
+    message = (
+        f"{lost:.0%} of the objects are too small to be proposed once an image is shrunk to "
+        f"{design.long_side} pixels: raise that with --set side=N, or cut the images into tiles"
+    )
+    if lost > MOST_LOST:
+        raise ZoomscoutError(message)
+    if lost > MOST_LOST / 2:
+        log.warning("%s.", message)
 
 
 def _untrained(material: Material, recipe: Recipe, out: Path, device: str) -> TrainedModel:
@@ -107,13 +129,13 @@ def _prepared(
     material: Material, examples: Examples, resumed_images: int, clock: Clock, report: Report
 ) -> Material:
     """With as many images as there is time to read; on resuming, the same ones as before."""
-    until = time.monotonic() + HELD_OUT_FEATURE_SHARE * clock.limit
+    seconds = HELD_OUT_FEATURE_SHARE * clock.limit
     held_out = examples.prepare(
-        material.validation, until, partial(report, "Reading held-out images")
+        material.validation, seconds, partial(report, "Reading held-out images")
     )
     wanted = material.training[: resumed_images or None]
-    until = math.inf if resumed_images else clock.at(FEATURE_SHARE)
-    training = examples.prepare(wanted, until, partial(report, "Reading images"))
+    seconds = math.inf if resumed_images else clock.left(FEATURE_SHARE)
+    training = examples.prepare(wanted, seconds, partial(report, "Reading images"))
     if len(training) < len(material.training):
         log.warning(
             "The time allows for %d of the %d images. Give it more to use them all.",
@@ -127,7 +149,11 @@ def _prepared(
 def _job(material: Material, recipe: Recipe, seed: int) -> str:
     """The schedule's rates and lengths may change on resuming. Nothing else may."""
     labels = [
-        (sample.path.name, sample.size, [(label.name, label.box) for label in sample.labels])
+        (
+            os.fsencode(sample.path.name),
+            sample.size,
+            [(label.name, label.box) for label in sample.labels],
+        )
         for sample in material.training
     ]
     stages = recipe.schedule.joint, recipe.schedule.optimiser

@@ -1,7 +1,6 @@
 """Set the zoom threshold of a model in training, and score it."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,17 +14,9 @@ from zoomscout.networks.design import Inference
 from zoomscout.networks.devices import mixed_precision
 from zoomscout.proposals.aznet import threshold
 from zoomscout.proposals.aznet.network import AZNet
+from zoomscout.training.clock import until
 from zoomscout.training.examples import Examples, size_of
 from zoomscout.training.recipes import Recipe
-
-
-def until(samples: Sequence[Sample], seconds: float) -> Iterator[Sample]:
-    """The first sample, and the rest while there is time."""
-    deadline = time.monotonic() + seconds
-    for sample in samples:
-        yield sample
-        if time.monotonic() > deadline:
-            return
 
 
 def tuned(

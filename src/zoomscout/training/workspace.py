@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from zoomscout.detectors.model_folder import CARD, UNFINISHED
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.weights import Tensors, load_tensors, save_tensors
+from zoomscout.sources.files import require_empty
 from zoomscout.training.loop import Progress
 
 CHECKPOINT, LOCK, MARK = "checkpoint.safetensors", "lock", "made-by-zoomscout"
@@ -33,10 +34,11 @@ def claimed(out: Path) -> Iterator[Path]:
     """The folder for work in progress. It goes once the model is finished."""
     scratch = out / UNFINISHED
     if (out / CARD).exists():
+        if (scratch / MARK).exists():  # a kill came between finishing and clearing up
+            shutil.rmtree(scratch, ignore_errors=True)
         raise ZoomscoutError(f"{out} already holds a model: choose another folder")
-    ours = (scratch / MARK).exists()
-    if out.exists() and not ours and (not out.is_dir() or any(out.glob("[!.]*"))):
-        raise ZoomscoutError(f"{out} is not an empty folder: choose another")
+    if not (scratch / MARK).exists():
+        require_empty(out)
     scratch.mkdir(parents=True, exist_ok=True)
     (scratch / MARK).touch()
     try:

@@ -18,6 +18,7 @@ from zoomscout.proposals.learned import Found, LearnedProposer
 from zoomscout.search.frontier import Batch, search
 
 BOXES = len(labels.TEMPLATES)
+MOST_MATCHED = 1000  # regions of one image, which bounds the memory that a crowded one takes
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class AZNet(LearnedProposer):
         groups, offsets = [], []
         for size, truth in images:
             regions = mining.mine(size, truth, lessons).regions
-            regions = regions[labels.candidates(regions, truth.boxes).any(1)]
+            near = labels.candidates(regions, truth.boxes).any(1)
+            regions = regions[geometry.draw_from(near.float(), MOST_MATCHED)]
             rows, templates, objects = _matched(regions, truth)
             groups.append(templates)
             offsets.append(geometry.encode(regions[rows], objects))
