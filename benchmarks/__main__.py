@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from benchmarks import footprint, peers, promises, scenes, voc
+from benchmarks import fine_grained, footprint, peers, promises, scenes, voc
 
 PARTS = {
     "budget": promises.budgets,
@@ -21,6 +21,11 @@ TRAINING = {
     "voc-published": voc.published,
     "voc-quick": voc.quick,
     "coco": voc.coco,
+    "cub": fine_grained.cub,
+    "cub-counts": fine_grained.cub_counts,
+    "cub-times": fine_grained.cub_times,
+    "kdrp-times": fine_grained.proposer_times,
+    "uec": fine_grained.uec,
 }
 
 

@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -38,6 +39,15 @@ def trained(data: Path, out: Path, *options: str, core: int | None = None) -> di
     return json.loads((out / COST).read_text())
 
 
+def trained_whole(data: Path, work: Path, name: str, options: list[str], core: int | None = None):
+    shared = ["--holdout", "0", "--features", f"{work}/features"]
+    return trained(data, work / name, *shared, *options, core=core)
+
+
+def every(dataset: Dataset, step: int) -> Dataset:
+    return replace(dataset, samples=dataset.samples[::step])
+
+
 def a_core_each(runs: dict[str, Callable[..., Any]]) -> dict[str, Any]:
     """Two runs on a core each get more done than one run on both."""
     cores = SimpleQueue()
@@ -55,7 +65,7 @@ def a_core_each(runs: dict[str, Callable[..., Any]]) -> dict[str, Any]:
         return dict(zip(runs, pool.map(on_a_core, runs), strict=True))
 
 
-def scored(dataset: Dataset, models: dict[str, str]) -> dict[str, Figures]:
+def scored(dataset: Dataset, models: dict[str, str], by_count: bool = False) -> dict[str, Figures]:
     """`compare`'s figures, less the times: the models share one pass of their frozen backbone."""
     loaded: dict[str, TrainedModel] = {}
     for name, folder in models.items():
@@ -63,9 +73,12 @@ def scored(dataset: Dataset, models: dict[str, str]) -> dict[str, Figures]:
         first = next(iter(loaded.values()))
         assert model.card.design.backbone == first.card.design.backbone
         model.trunk = _remembering(model.trunk) if model is first else first.trunk
-    contenders = {name: as_contender(model) for name, model in loaded.items()}
+    contenders = {
+        name: as_contender(model, model.card.selection, model.card.classes, by_count)
+        for name, model in loaded.items()
+    }
     dataset, seen = observe(dataset, contenders, lambda *_: None)
-    return {name: analyse(dataset, each, "voc07", 300) for name, each in seen.items()}
+    return analyse(dataset, seen, "voc07", 300)
 
 
 def _remembering(trunk: Callable) -> Callable:

@@ -11,11 +11,11 @@ import torchvision
 
 import zoomscout
 from benchmarks.systems import print_table
-from benchmarks.trainings import a_core_each, scored, trained
+from benchmarks.trainings import a_core_each, every, scored, trained, trained_whole
 from zoomscout.comparing import observe
-from zoomscout.datasets.dataset import Dataset
-from zoomscout.evaluation.comparison import Figures, Observation, write_tables
+from zoomscout.evaluation.comparison import Figures, Observation
 from zoomscout.evaluation.plots import write_plots
+from zoomscout.evaluation.tables import write_tables
 from zoomscout.sources.photo import Photo
 from zoomscout.training.recipes import PAPER
 
@@ -25,7 +25,7 @@ MODELS = {
     "accurate-rpn": ["--recipe", "accurate", "--proposer", "rpn"],
 }
 TIMED_IMAGES = 40
-SHORT, PUBLISHED_STEPS = "steps=200", "steps=300"
+SHORT, PUBLISHED_STEPS = "steps=150", "steps=250"
 # Each undoes one departure of the default from the published method.
 TRAINED = {
     "default": "",
@@ -40,7 +40,7 @@ TRAINED = {
     "published mining": "balanced=false mining_runs=8",
     "published background": "background_iou=0.1 difficult=false",
     "SGD": "optimiser=sgd decay=0.0005 clip=20",
-    "four stages": "joint=false steps=100",
+    "four stages": "joint=false steps=75",
 }
 RUN = {
     "default": "",
@@ -58,8 +58,8 @@ def table(data: Path, work: Path) -> None:
     costs = _models(voc, work)
     figures = scored(test, {"fast": f"{work}/fast"})
     figures |= scored(test, {name: f"{work}/{name}" for name in ("accurate", "accurate-rpn")})
-    write_tables(figures, work)
     write_plots(figures, work)
+    write_tables(figures, work)
     rows = [
         [name, *_cells(figures[name]), f"{cost['minutes']:.0f}", f"{cost['gb']:.1f}"]
         for name, cost in costs.items()
@@ -70,7 +70,7 @@ def table(data: Path, work: Path) -> None:
 
 def times(data: Path, work: Path) -> None:
     test = zoomscout.read_dataset(data / "VOC2007", "test")
-    test = _every(test, len(test.samples) // TIMED_IMAGES)
+    test = every(test, len(test.samples) // TIMED_IMAGES)
     # Its weights hardly change its time: it always classifies 1,000 proposals.
     peer = torchvision.models.detection.fasterrcnn_resnet50_fpn(weights_backbone=None).eval()
 
@@ -96,12 +96,12 @@ def times(data: Path, work: Path) -> None:
 
 def ablations(data: Path, work: Path) -> None:
     voc = data / "VOC2007"
-    test = _every(zoomscout.read_dataset(voc, "test"), 10)
-    _train(voc, work, "fast", MODELS["fast"])
+    test = every(zoomscout.read_dataset(voc, "test"), 10)
+    trained_whole(voc, work, "fast", MODELS["fast"])
 
     def short(name: str, core: int) -> str:
         options = ["--recipe", "fast", "--seed", str(int(name == "another seed"))]
-        _train(voc, work, f"short/{name}", options + _set(f"{SHORT} {TRAINED[name]}"), core)
+        trained_whole(voc, work, f"short/{name}", options + _set(f"{SHORT} {TRAINED[name]}"), core)
         return f"{work}/short/{name}"
 
     models = a_core_each({name: partial(short, name) for name in TRAINED})
@@ -114,8 +114,8 @@ def published(data: Path, work: Path) -> None:
     """Every value of the `paper` recipe but the backbone, its input size and the run's length."""
     voc = data / "VOC2007"
     frozen = f"backbone=dinov2-small frozen=true side=504 long_side=504 {PUBLISHED_STEPS}"
-    cost = _train(voc, work, "published", ["--recipe", "paper", *_set(frozen)])
-    test = _every(zoomscout.read_dataset(voc, "test"), 10)
+    cost = trained_whole(voc, work, "published", ["--recipe", "paper", *_set(frozen)])
+    test = every(zoomscout.read_dataset(voc, "test"), 10)
     (figures,) = scored(test, {"published": f"{work}/published"}).values()
     title = f"The published method, {PUBLISHED_STEPS} of {PAPER.schedule.steps}"
     print_table(
@@ -155,17 +155,10 @@ def _cells(each: Figures) -> list[str]:
 
 
 def _models(voc: Path, work: Path) -> dict[str, dict[str, float]]:
-    return a_core_each({name: partial(_train, voc, work, name, MODELS[name]) for name in MODELS})
-
-
-def _train(voc: Path, work: Path, name: str, options: list[str], core: int | None = None):
-    shared = ["--holdout", "0", "--features", f"{work}/features"]
-    return trained(voc, work / name, *shared, *options, core=core)
+    return a_core_each(
+        {name: partial(trained_whole, voc, work, name, MODELS[name]) for name in MODELS}
+    )
 
 
 def _set(settings: str) -> list[str]:
     return [f"--set={each}" for each in settings.split()]
-
-
-def _every(dataset: Dataset, step: int) -> Dataset:
-    return replace(dataset, samples=dataset.samples[::step])

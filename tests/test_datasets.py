@@ -94,7 +94,9 @@ def test_labels_that_state_the_stored_size_are_turned_with_the_photo(tmp_path, w
 
 
 def test_uec_boxes_land_on_the_dishes_of_turned_photos(data):
-    samples = {sample.path.stem: sample for sample in read_dataset(data / "uecfood100").samples}
+    samples = {
+        sample.path.stem: sample for sample in read_dataset(data / "uecfood100", "all").samples
+    }
     assert len(samples) == 150
     assert sum(len(sample.labels) for sample in samples.values()) == 330
     for name in ("1663", "11108", "11440", "11597", "13882", "14577", "14885"):

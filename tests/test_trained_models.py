@@ -12,8 +12,9 @@ import zoomscout
 from tests.helpers import assert_one_line, command, few_images
 from zoomscout import ZoomscoutError, boxes
 from zoomscout.datasets.dataset import Label, Sample
-from zoomscout.evaluation.comparison import Figures, summary_table
+from zoomscout.evaluation.comparison import Figures
 from zoomscout.evaluation.recall import coverage_of
+from zoomscout.evaluation.tables import summary_table
 
 
 @pytest.fixture(scope="module")

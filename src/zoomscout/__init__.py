@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from zoomscout.evaluation.scores import evaluate as evaluate
     from zoomscout.finder import Finder as Finder
     from zoomscout.finder import detect as detect
+    from zoomscout.keypoint_choice import choose_keypoints as choose_keypoints
     from zoomscout.proposing import RegionFinder as RegionFinder
     from zoomscout.proposing import propose as propose
     from zoomscout.results import Result as Result
@@ -37,6 +38,7 @@ _HOMES = {
     "Result": "results",
     "ResultsFile": "writers.results_file",
     "ZoomscoutError": "errors",
+    "choose_keypoints": "keypoint_choice",
     "compare": "comparing",
     "detect": "finder",
     "draw": "writers.pictures",

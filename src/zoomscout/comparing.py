@@ -7,22 +7,29 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from zoomscout.boxes import Pixels
 from zoomscout.datasets.dataset import Dataset, Sample
 from zoomscout.datasets.layouts import read_dataset
-from zoomscout.detectors.load import class_names, load_model
+from zoomscout.detections import Detections
+from zoomscout.detectors.load import class_names, load_model, stored_selection
+from zoomscout.detectors.selection import Selection
 from zoomscout.errors import ZoomscoutError
-from zoomscout.evaluation.comparison import Figures, Observation, analyse, write_tables
+from zoomscout.evaluation.comparison import Figures, Observation, analyse
 from zoomscout.evaluation.plots import write_plots
 from zoomscout.evaluation.scores import shared_classes
+from zoomscout.evaluation.tables import write_tables
 from zoomscout.finder import Finder
 from zoomscout.options import EVALUATION_FLOOR, Metric, Report
-from zoomscout.proposing import RegionFinder
+from zoomscout.proposing import RegionFinder, check_count
 from zoomscout.sources.files import OnError, readable, require_empty
 from zoomscout.sources.photo import Photo, open_photo
 
 if TYPE_CHECKING:
     from zoomscout.detectors.trained import Sight, TrainedModel
+
+REGION_COUNTS = 10, 30, 100, 250, 500, 1000, 2250, 5000, 10_000
 
 Contender = Callable[[Photo], Observation]
 
@@ -36,30 +43,38 @@ def compare(
     split: str | None = None,
     metric: Metric = "voc07",
     count: int = 300,
+    min_score: float | None = None,
+    top: int | None = None,
     device: str = "auto",
     on_progress: Report = lambda phase, done: None,
     on_error: OnError = None,
 ) -> dict[str, Figures]:
     """Write tables and plots into the new folder `out`, and return the figures by name.
 
+    `min_score` and `top` choose the boxes that accuracy counts, in place of each model's own
+    choice. The metric "accuracy" adds its curve against the number of regions.
     An unreadable image raises ImageError, or is passed to `on_error` and left out for all.
     """
     out = Path(out)
     if not models and not proposers:
         raise ZoomscoutError("name at least one --model or --proposer")
-    if count < 1:
-        raise ZoomscoutError(f"the count must be 1 or more, not {count}")
+    check_count(count)
     require_empty(out)
     labelled = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, split)
-    contenders = {fspath(name): _model(fspath(name), labelled, device) for name in models}
+    contenders = {}
+    for model in models:
+        selection = stored_selection(fspath(model)).unless(min_score, top)
+        contenders[fspath(model)] = _model(
+            fspath(model), labelled, selection, metric == "accuracy", device
+        )
     for name in proposers:
         finder = RegionFinder(name, count=count, device=device)
         contenders[f"{name} (proposer)"] = partial(_proposed, finder)
     out.mkdir(parents=True, exist_ok=True)
     labelled, seen = observe(labelled, contenders, on_progress, on_error)
-    figures = {name: analyse(labelled, each, metric, count) for name, each in seen.items()}
-    write_tables(figures, out)
+    figures = analyse(labelled, seen, metric, count)
     write_plots(figures, out)
+    write_tables(figures, out)
     return figures
 
 
@@ -82,35 +97,52 @@ def observe(
     return replace(dataset, samples=samples), seen
 
 
-def as_contender(model: "TrainedModel") -> Contender:
+def as_contender(
+    model: "TrainedModel", selection: Selection, classes: Sequence[str], by_count: bool = False
+) -> Contender:
     """Detections as `detect` gives them, and the proposals of its look at the whole image."""
     looks: list[tuple[Pixels, Sight]] = []
     detector = model.as_detector(lambda *look: looks.append(look))
-    finder = Finder(detector, zoom="tiles", floor=0)
+    finder = Finder(detector, classes=classes, zoom="tiles", floor=0)
+    most = model.card.inference.count
 
     def run(photo: Photo) -> Observation:
         looks.clear()
         found = finder(photo)
         crop, whole = looks[0]
+
+        def answer(count: int) -> Detections:
+            fewer = whole.with_first(count)
+            fewer.boxes *= np.tile(np.divide(photo.size, Photo(crop).size), 2)
+            return selection(fewer[np.isin(fewer.labels, classes)])
+
+        curve = {}
+        if by_count and len(looks) == 1:
+            curve = {n: answer(n) for n in REGION_COUNTS if n < most} | {most: selection(found)}
         return Observation(
             found.ms,
             found,
+            selection(found),
             whole.proposals.resized(Photo(crop).size, photo.size).boxes,
             sum(sight.proposals.anchors for _, sight in looks),
             1000 * sum(sight.proposer_seconds for _, sight in looks),
+            curve,
         )
 
     return run
 
 
-def _model(name: str, dataset: Dataset, device: str) -> Contender:
+def _model(
+    name: str, dataset: Dataset, selection: Selection, by_count: bool, device: str
+) -> Contender:
     classes = shared_classes(class_names(name), dataset.classes)
     if trained := load_model(name, device):
-        return as_contender(trained)
-    finder = Finder(name, classes=classes, zoom="tiles", floor=EVALUATION_FLOOR, device=device)
-    return lambda photo: Observation((found := finder(photo)).ms, found)
+        return as_contender(trained, selection, classes, by_count)
+    floor = min(EVALUATION_FLOOR, selection.min_score)
+    finder = Finder(name, classes=classes, zoom="tiles", floor=floor, device=device)
+    return lambda photo: Observation((found := finder(photo)).ms, found, selection(found))
 
 
 def _proposed(finder: RegionFinder, photo: Photo) -> Observation:
     found = finder(photo)
-    return Observation(found.ms, None, found.boxes, found.coverage.looks, found.ms)
+    return Observation(found.ms, None, None, found.boxes, found.coverage.looks, found.ms)

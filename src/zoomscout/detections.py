@@ -30,6 +30,10 @@ class Detections:
     def __getitem__(self, rows: int | slice | Indices | Mask) -> "Detections":
         return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
 
+    def best(self, count: int | None = None) -> "Detections":
+        """By falling score. Equal scores keep their order."""
+        return self[np.argsort(-self.scores, kind="stable")[:count]]
+
     def __repr__(self) -> str:
         names, counts = np.unique(self.labels, return_counts=True)
         listed = ", ".join(f"{count} {name}" for name, count in zip(names, counts, strict=True))

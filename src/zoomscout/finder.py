@@ -31,7 +31,8 @@ class Finder:
     model: a trained model's folder, a Hugging Face name or folder, or a callable from RGB
         crops to Detections.
     classes: the classes to find, as a list or joined by commas; all by default.
-    min_score: the score from which a box counts as an object.
+    min_score: the score from which a box counts as an object; by default the model's, or 0.5.
+    top: return only this many boxes, the best over all classes.
     floor: also return boxes down to this score, as AP needs. Recall does not cover them.
     zoom: "auto", "hints", "tiles" or "none".
     recall: the share of what tiles would find that "auto" must keep before it skips.
@@ -45,7 +46,8 @@ class Finder:
         model: Model = DEFAULT_MODEL,
         *,
         classes: str | Sequence[str] | None = None,
-        min_score: float = DEFAULT_MIN_SCORE,
+        min_score: float | None = None,
+        top: int | None = None,
         floor: float | None = None,
         zoom: Zoom = "auto",
         recall: float = DEFAULT_RECALL,
@@ -53,20 +55,26 @@ class Finder:
         device: str = "auto",
         evidence: Evidence | None = None,
     ):
-        self.zoom, self.min_score, self.budget = zoom, min_score, _seconds(budget)
-        self.floor = min_score if floor is None else min(floor, min_score)
+        self.zoom, self.budget = zoom, _seconds(budget)
         if zoom not in get_args(Zoom):
             raise ZoomscoutError(f"zoom must be one of {', '.join(get_args(Zoom))}, not {zoom!r}")
-        if not 0 <= self.floor <= min_score <= 1:
+        if not (0 <= (min_score or 0) <= 1 and (floor or 0) >= 0):
             raise ZoomscoutError("the minimum score and the floor must be from 0 to 1")
         if not 0.1 <= recall <= 1:
             raise ZoomscoutError(f"recall must be from 0.1 to 1, not {recall}")
         wanted = split_classes(classes)
         self.detector = load_detector(model, wanted, device)
+        # Whoever asks for a floor wants the weak boxes, whatever number the model would keep.
+        chosen = self.detector.selection.unless(min_score, top)
+        self.top = chosen.top if floor is None else top
+        by_rank = chosen.top and not chosen.min_score  # auto still needs a score to go by
+        self.min_score = DEFAULT_MIN_SCORE if by_rank else chosen.min_score
+        self.floor = chosen.min_score if floor is None else min(floor, self.min_score)
+        self._fit_budget = self.detector.fit_budget if self.budget else None
         if self.detector.names:
             wanted = match_classes(wanted, self.detector.names)
         self._observer = Observer(self.detector, frozenset(name.casefold() for name in wanted))
-        self._auto = Auto(recall, min_score, self.floor, evidence or Evidence())
+        self._auto = Auto(recall, self.min_score, self.floor, evidence or Evidence())
         self._sweep, self._account = Sweep(), Account()
 
     def __call__(self, image: ImageInput) -> Result:
@@ -101,6 +109,9 @@ class Finder:
         return self._auto.evidence
 
     def _search(self, photo: Photo, zoom: Zoom, revised: bool = False) -> Result:
+        if self._fit_budget and self.budget:
+            self._fit_budget(photo, self.budget)
+            self._fit_budget = None
         start = time.perf_counter() - photo.decode_seconds
         # A revision under a budget could be worse than the result that it replaces.
         deadline = start + self.budget if self.budget and not revised else math.inf
@@ -110,7 +121,9 @@ class Finder:
             self._sweep.record(scan)
         coverage = _coverage(scan, revised)
         ms = (time.perf_counter() - start) * 1000
-        result = Result(verdict.found, photo.path, photo.size, coverage, ms, photo.camera)
+        result = Result(
+            verdict.found.best(self.top), photo.path, photo.size, coverage, ms, photo.camera
+        )
         self._account.add(result, verdict, self.min_score)
         return result
 

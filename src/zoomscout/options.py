@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Literal
 
 Zoom = Literal["auto", "hints", "tiles", "none"]
-Metric = Literal["coco", "voc07", "voc"]
-ProposerName = Literal["aznet", "rpn", "selective"]
+Metric = Literal["coco", "voc07", "voc", "accuracy"]
+ProposerName = Literal["aznet", "kdrp", "rpn", "selective", "random"]
 RecipeName = Literal["auto", "fast", "accurate", "paper", "paper-coco"]
 Report = Callable[[str, float], None]  # what is being done, and the share of it that is
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
 DEFAULT_MIN_SCORE = 0.5
+DEFAULT_KEYPOINTS = "shi-tomasi+orb+star"
 DEFAULT_RECALL = 0.95
 EVALUATION_FLOOR = 0.05

@@ -17,6 +17,7 @@ class Coverage:
     cut_short: the time budget ended the search early.
     revised: this replaces an earlier result for the image, after a failed audit.
     levels: for proposals, how many of the regions belong to each level of the search.
+    keypoints: for KDRP's proposals, each method's (N, 2) points.
     """
 
     looks: int = 0
@@ -25,6 +26,7 @@ class Coverage:
     cut_short: bool = False
     revised: bool = False
     levels: tuple[int, ...] = ()
+    keypoints: dict[str, Floats] = field(default_factory=dict)
 
 
 class Result(Detections):

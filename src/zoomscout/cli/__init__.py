@@ -13,6 +13,7 @@ from zoomscout.cli.compare import compare
 from zoomscout.cli.demo import demo
 from zoomscout.cli.detect import detect
 from zoomscout.cli.evaluate import evaluate
+from zoomscout.cli.keypoints import keypoints
 from zoomscout.cli.propose import propose
 from zoomscout.cli.terminal import Notices, complain
 from zoomscout.cli.train import train
@@ -29,6 +30,7 @@ app.command("eval")(evaluate)
 app.command()(train)
 app.command()(propose)
 app.command()(compare)
+app.command()(keypoints)
 app.command()(demo)
 
 

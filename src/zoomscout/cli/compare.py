@@ -21,11 +21,13 @@ def compare(
     split: flags.ScoredSplit = None,
     metric: flags.MetricName = "voc07",
     count: Annotated[int, Option(help="Proposals an image that count toward recall.")] = 300,
+    min_score: flags.MinScore = None,
+    top: flags.Top = None,
     device: flags.Device = "auto",
 ) -> None:
-    """Set models and proposers side by side: AP, recall, anchors and time."""
+    """Set models and proposers side by side: AP, accuracy, recall, anchors and time."""
     from zoomscout.comparing import compare
-    from zoomscout.evaluation.comparison import summary_table
+    from zoomscout.evaluation.tables import accuracy_table, summary_table
 
     broken = []
 
@@ -42,11 +44,15 @@ def compare(
             split=split,
             metric=metric,
             count=count,
+            min_score=min_score,
+            top=top,
             device=device,
             on_progress=report,
             on_error=skip,
         )
     print(summary_table(figures))
+    if metric == "accuracy":
+        print(f"\n{accuracy_table(figures)}")
     tell(f"Tables and plots are in {out}.")
     if broken:
         raise Exit(1)

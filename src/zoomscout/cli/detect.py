@@ -6,7 +6,7 @@ from typer import Option
 
 from zoomscout.cli import flags
 from zoomscout.cli.terminal import tell
-from zoomscout.options import DEFAULT_MIN_SCORE, DEFAULT_MODEL, DEFAULT_RECALL
+from zoomscout.options import DEFAULT_MODEL, DEFAULT_RECALL
 
 
 def detect(
@@ -15,7 +15,8 @@ def detect(
         str, Option(help="A trained model, or a Hugging Face name or folder.")
     ] = DEFAULT_MODEL,
     classes: flags.Classes = None,
-    min_score: flags.MinScore = DEFAULT_MIN_SCORE,
+    min_score: flags.MinScore = None,
+    top: flags.Top = None,
     floor: Annotated[
         float | None, Option(help="Also write boxes down to this score, as AP needs.")
     ] = None,
@@ -36,6 +37,7 @@ def detect(
         model,
         classes=classes,
         min_score=min_score,
+        top=top,
         floor=floor,
         zoom=zoom,
         recall=recall,

@@ -27,7 +27,8 @@ def evaluate(
     metric: flags.MetricName = "coco",
     iou: Annotated[float, Option(help="For VOC's AP, precision and recall.")] = 0.5,
     classes: flags.Classes = None,
-    min_score: flags.MinScore = DEFAULT_MIN_SCORE,
+    min_score: flags.MinScore = None,
+    top: flags.Top = None,
     zoom: flags.ZoomMode = "auto",
     recall: flags.Recall = DEFAULT_RECALL,
     budget: flags.Budget = None,
@@ -38,8 +39,9 @@ def evaluate(
     from zoomscout.datasets.layouts import read_dataset
     from zoomscout.detections import Detections
     from zoomscout.detectors.base import match_classes, split_classes
-    from zoomscout.detectors.load import class_names
+    from zoomscout.detectors.load import class_names, stored_selection
     from zoomscout.detectors.model_folder import trained_folder
+    from zoomscout.detectors.selection import Selection
     from zoomscout.evaluation import scores
     from zoomscout.evaluation.predictions import read_predictions
     from zoomscout.finder import Finder
@@ -59,6 +61,7 @@ def evaluate(
         broken.append(str(error))
         complain(f"counted as missed: {error}")
 
+    selection = (stored_selection(model) if model else Selection()).unless(min_score, top)
     if results:
         found = read_predictions(results, labelled)
     else:
@@ -66,11 +69,12 @@ def evaluate(
         if missing := [path for path in paths if not path.is_file()]:
             raise ZoomscoutError(f"{missing[0]}: no such image ({len(missing)} are missing)")
         model = model or DEFAULT_MODEL
+        own_floor = trained_folder(model)
         finder = Finder(
             model,
             classes=scores.shared_classes(class_names(model), labelled.classes),
-            min_score=min_score,
-            floor=0 if trained_folder(model) else EVALUATION_FLOOR,  # it has a floor of its own
+            min_score=selection.min_score or DEFAULT_MIN_SCORE,
+            floor=0 if own_floor else min(EVALUATION_FLOOR, selection.min_score),
             zoom=zoom,
             recall=recall,
             budget=budget,
@@ -84,7 +88,7 @@ def evaluate(
                 by_image[result.image] = result
         tell(finder.summary)
         found = [by_image.get(str(path), Detections()) for path in paths]
-    figures = scores.evaluate(labelled, found, metric, iou, min_score)
+    figures = scores.evaluate(labelled, found, metric, iou, selection.min_score, selection.top)
     print(json.dumps(figures) if as_json else _table(figures))
     if broken:
         raise Exit(1)
@@ -100,8 +104,10 @@ def _table(figures: dict[str, Any]) -> str:
     if cap := figures.get("max_detections"):
         lines[0] += f"; up to {cap} boxes a class and image"
     lines += [row(name, value) for name, value in figures.items() if name.startswith(("AP", "AR"))]
-    lines.append(f"\nAt score {figures['min_score']:g} and IoU {figures['iou']:g}")
-    lines += [row(name, figures[name]) for name in ("precision", "recall")]
-    lines.append("\nAP by class")
+    best = f", the best {figures['top']} an image" if "top" in figures else ""
+    lines.append(f"\nAt score {figures['min_score']:g} and IoU {figures['iou']:g}{best}")
+    names = "accuracy", "accuracy_per_image", "precision", "recall"
+    lines += [row(name.replace("_", " "), figures[name]) for name in names if name in figures]
+    lines += ["\nAP by class"] * bool(figures["per_class"])
     lines += [row(name, value) for name, value in figures["per_class"].items()]
     return "\n".join(lines)

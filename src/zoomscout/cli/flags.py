@@ -8,9 +8,11 @@ from typer import Argument, Option
 from zoomscout.options import Metric, Zoom
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Photos, or folders of them.")]
-Dataset = Annotated[Path, Argument(help="A folder or file in COCO, VOC or YOLO layout.")]
+Dataset = Annotated[Path, Argument(help="A folder or file in COCO, VOC, YOLO, CUB or UEC layout.")]
 ScoredSplit = Annotated[str | None, Option(help="[default: the one held out from training]")]
-MetricName = Annotated[Metric, Option(help="voc07 is 11-point AP; voc is all-point.")]
+MetricName = Annotated[
+    Metric, Option(help="voc07 is 11-point AP; voc is all-point; accuracy is TP/(TP+FP+FN).")
+]
 Out = Annotated[
     Path | None,
     Option(metavar="FILE", help=".jsonl, .json (COCO) or .csv. [default: standard output]"),
@@ -20,7 +22,12 @@ Count = Annotated[int | None, Option(help="The most boxes. [default: the propose
 Classes = Annotated[
     str | None, Option(metavar="boat,person", help="Classes to find. [default: all]")
 ]
-MinScore = Annotated[float, Option(help="The score from which a box counts as an object.")]
+MinScore = Annotated[
+    float | None,
+    Option(help="The score from which a box counts as an object. [default: the model's, or 0.5]"),
+]
+Top = Annotated[int | None, Option(metavar="K", help="Keep an image's K best boxes, of any class.")]
+TrainingSplit = Annotated[str | None, Option(help="[default: trainval or train]")]
 ZoomMode = Annotated[
     Zoom,
     Option(
@@ -30,6 +37,10 @@ ZoomMode = Annotated[
 ]
 Recall = Annotated[float, Option(help="The share of what tiles would find that auto must keep.")]
 Budget = Annotated[
-    str | None, Option(metavar="1s", help="Time for an image; the best regions come first.")
+    str | None,
+    Option(
+        metavar="1s",
+        help="Time for an image; the best regions come first, or for KDRP as many as fit.",
+    ),
 ]
 Device = Annotated[str, Option(help="auto, cpu, torch-cpu, cuda or cuda:N.")]

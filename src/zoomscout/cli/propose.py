@@ -10,7 +10,10 @@ from zoomscout.cli import flags
 def propose(
     inputs: flags.Inputs,
     proposer: Annotated[
-        str, Option(metavar="NAME|DIR", help="selective, or the folder of a trained model.")
+        str,
+        Option(
+            metavar="NAME|DIR", help="kdrp, selective, random, or the folder of a trained model."
+        ),
     ],
     count: flags.Count = None,
     out: flags.Out = None,

@@ -21,8 +21,11 @@ def train(
         str | None, Option(metavar="NAME", help="DINOv2 or timm. [default: the recipe's]")
     ] = None,
     minutes: Annotated[float | None, Option(help="Fit the schedule to this time.")] = None,
-    split: Annotated[str | None, Option(help="[default: trainval or train]")] = None,
+    split: flags.TrainingSplit = None,
     classes: flags.Classes = None,
+    top: Annotated[
+        int | None, Option(metavar="K", help="Every image holds K objects: report that many.")
+    ] = None,
     holdout: Annotated[
         int | None, Option(help="Images to validate on. [default: 5%, at most 250]")
     ] = None,
@@ -39,7 +42,8 @@ def train(
     from zoomscout.detectors.model_folder import parse_changes
     from zoomscout.training.recipes import recipe_for
 
-    changes: dict[str, Any] = {"proposer": proposer} | ({"backbone": backbone} if backbone else {})
+    changes: dict[str, Any] = {"proposer": proposer, "backbone": backbone, "top": top}
+    changes = {name: value for name, value in changes.items() if value is not None}
     changes |= parse_changes(settings or [])
     recipe_for(recipe, changes, on_gpu=False)  # a mistyped setting need not wait for torch
     from zoomscout.training.train import train

@@ -109,3 +109,12 @@ def choose_split(
             return (exact or dated)[0]
     problem = f"no split {wanted!r}" if wanted else "choose a split with --split"
     raise ZoomscoutError(f"{where}: {problem}; it has {', '.join(available) or 'no splits'}")
+
+
+def numbered_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each line that starts with a number, with its place. The others are headers."""
+    with parsing(path):
+        lines = read_text(path).splitlines()
+    for number, line in enumerate(lines, 1):
+        if (words := line.split()) and words[0].isdigit():
+            yield f"{path}, line {number}", words

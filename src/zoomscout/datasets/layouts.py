@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from zoomscout.datasets import cub, uec
 from zoomscout.datasets.coco import coco_splits, read_coco
 from zoomscout.datasets.dataset import HELD_OUT, TRAINING, Dataset, choose_split
 from zoomscout.datasets.orientation import as_displayed
-from zoomscout.datasets.uec import read_uec
 from zoomscout.datasets.voc import read_voc, voc_splits
 from zoomscout.datasets.yolo import find_settings, is_yaml, read_yolo, yolo_splits
 from zoomscout.errors import ZoomscoutError
@@ -17,7 +17,7 @@ def read_dataset(path: str | Path, split: str | None = None) -> Dataset:
     """Without `split`: the only one, or else the one held out from training."""
     dataset = _read(Path(path), split)
     if not any(sample.labels for sample in dataset.samples):
-        raise ZoomscoutError(f"{path}: no labelled objects in COCO, VOC or YOLO layout")
+        raise ZoomscoutError(f"{path}: no labelled objects in COCO, VOC, YOLO, CUB or UEC layout")
     return as_displayed(dataset)
 
 
@@ -38,7 +38,9 @@ def _layout(path: Path, split: str | None) -> tuple[list[str], Callable[[], Data
             raise ZoomscoutError(f"{path}: a COCO file is one split; name its folder to choose")
         return [], lambda: read_coco(path)
     if (path / "category.txt").is_file():
-        return [], lambda: read_uec(path, split)
+        return uec.SPLITS, lambda: uec.read_uec(path, split)
+    if (path / cub.BOXES).is_file():
+        return list(cub.SPLITS), lambda: cub.read_cub(path, split)
     if files := coco_splits(path):
         return list(files), lambda: read_coco(files[choose_split(list(files), split, path)])
     if (path / "Annotations").is_dir() and (path / "ImageSets").is_dir():

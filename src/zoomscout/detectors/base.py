@@ -8,19 +8,27 @@ import numpy as np
 
 from zoomscout.boxes import Pixels
 from zoomscout.detections import Detections
+from zoomscout.detectors.selection import Selection
 from zoomscout.errors import ZoomscoutError
 from zoomscout.search.windows import Optics
+from zoomscout.sources.photo import Photo
 
 Predict = Callable[[list[Pixels]], Sequence[Detections]]
 
 
 @dataclass(frozen=True)
 class Detector:
-    """`predict` turns RGB crops into one Detections each. `names` are its classes, if known."""
+    """`predict` turns RGB crops into one Detections each. `names` are its classes, if known.
+
+    `selection` is the model's own choice of boxes to report. `fit_budget`, given an image and the
+    seconds for one, makes a model that can trade accuracy for time keep to them from then on.
+    """
 
     predict: Predict
     optics: Optics = field(default_factory=Optics)
     names: tuple[str, ...] | None = None
+    selection: Selection = field(default_factory=Selection)
+    fit_budget: Callable[[Photo, float], None] | None = None
 
     def __call__(self, crops: list[Pixels]) -> Sequence[Detections]:
         results = self.predict(crops)

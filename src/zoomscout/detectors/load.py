@@ -11,6 +11,7 @@ from zoomscout.detectors.base import Detector, Predict
 from zoomscout.detectors.card import as_detector
 from zoomscout.detectors.model_folder import read_card, trained_folder
 from zoomscout.detectors.openvino_runtime import OpenVinoRuntime
+from zoomscout.detectors.selection import Selection
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks import hub
 from zoomscout.options import DEFAULT_MODEL
@@ -72,3 +73,8 @@ def _has_cuda() -> bool:
     import torch
 
     return torch.cuda.is_available()
+
+
+def stored_selection(model: str) -> Selection:
+    """Without loading the model."""
+    return read_card(*named).selection if (named := trained_folder(model)) else Selection()

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from zoomscout.detectors.selection import Selection
 from zoomscout.errors import ZoomscoutError, first_line
 from zoomscout.networks.design import Blueprint, Design, Inference
 
@@ -26,13 +27,23 @@ class Card:
     tile_scale: Annotated[float, msgspec.Meta(gt=0)]
     blueprint: Blueprint
 
+    @property
+    def selection(self) -> Selection:
+        return Selection().unless(self.inference.min_score, self.inference.top)
+
+
+def split_changes(model: str) -> tuple[str, list[str]]:
+    """The two parts of `NAME@name=value,...`. A folder's own name may hold an @."""
+    name, _, changes = model.rpartition("@")
+    return (name, changes.split(",")) if name and not Path(model).exists() else (model, [])
+
 
 def trained_folder(model: str) -> tuple[Path, dict[str, str]] | None:
-    """For `DIR` or `DIR@name=value,...`, the folder and the changes; None for any other model."""
-    name, _, changes = (model, "", "") if Path(model).exists() else model.rpartition("@")
-    folder = Path(name or model).expanduser()
+    """The folder and the changes to its settings; None for any other kind of model."""
+    name, changes = split_changes(model)
+    folder = Path(name).expanduser()
     if (folder / CARD).is_file():
-        return folder, parse_changes(changes.split(",") if name and changes else [])
+        return folder, parse_changes(changes)
     if (folder / UNFINISHED).is_dir():
         raise ZoomscoutError(f"{folder}: its training is unfinished; run that command again")
     return None

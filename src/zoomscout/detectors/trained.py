@@ -1,5 +1,6 @@
 """A model that `zoomscout train` made, as a proposer and as a detector."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from zoomscout.boxes import Pixels, Size
 from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector
 from zoomscout.detectors.model_folder import BACKBONE, WEIGHTS, Card
+from zoomscout.detectors.region_budget import largest_count
 from zoomscout.detectors.trunk import Trunk, load_trunk
 from zoomscout.detectors.two_stage import Input, TwoStage
 from zoomscout.errors import ZoomscoutError, first_line
@@ -19,17 +21,26 @@ from zoomscout.networks.devices import mixed_precision, torch_device
 from zoomscout.networks.regions import Extent
 from zoomscout.networks.weights import load_tensors
 from zoomscout.proposals.base import Proposals
+from zoomscout.proposals.flat import flat_proposer
 from zoomscout.search.windows import Optics
 from zoomscout.sources.photo import Photo
+
+NEVER_TILED = 1e-6  # a tile scale that no image is large enough to need
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Sight:
-    """Both stages' results for one image, and the time that the proposer took of it."""
+    """Both stages' results for one image, and the time that the proposer took of it.
+
+    `with_first` gives what would have been found with only so many of the proposals.
+    """
 
     proposals: Proposals
     found: Detections
     proposer_seconds: float
+    with_first: Callable[[int], Detections]
 
 
 @dataclass
@@ -40,35 +51,57 @@ class TrainedModel:
     device: torch.device
 
     def propose(self, pixels: Pixels, count: int | None = None) -> Proposals:
-        image = self._input(pixels)
         inference = replace(self.card.inference, count=count or self.card.inference.count)
-        with torch.inference_mode(), mixed_precision(self.device):
+        if not self.network.proposer:
+            return flat_proposer(self.card.design.proposer, inference)(pixels, inference.count)
+        image = self._input(pixels)
+        with torch.no_grad(), mixed_precision(self.device):
             found = self.network.propose(image, inference)
         return found.on_host().resized(image.size, Photo(pixels).size)
 
     def see(self, image: Input, size: Size) -> Sight:
         """Boxes are given in the pixels of `size`."""
-        with torch.inference_mode(), mixed_precision(self.device):
+        inference, stretch = self.card.inference, np.tile(np.divide(size, image.size), 2)
+        with torch.no_grad(), mixed_precision(self.device):
             view = self.network.view(image)
             start = time.perf_counter()
-            proposed = self.network.propose(image, self.card.inference, view)
+            proposed = self.network.propose(image, inference, view)
             seconds = time.perf_counter() - start
-            results = self.network.head.detect(view, proposed.boxes, self.card.inference)
-        boxes, scores, classes = (each.cpu().numpy() for each in results)
-        stretch = np.tile(np.divide(size, image.size), 2)
-        found = Detections(boxes * stretch, scores, np.array(self.card.classes)[classes - 1])
-        return Sight(proposed.on_host().resized(image.size, size), found, seconds)
+
+        def with_first(count: int) -> Detections:
+            with torch.no_grad(), mixed_precision(self.device):
+                results = self.network.head.detect(view, proposed.boxes[:count], inference)
+            boxes, scores, classes = (each.cpu().numpy() for each in results)
+            return Detections(boxes * stretch, scores, np.array(self.card.classes)[classes - 1])
+
+        proposals = proposed.on_host().resized(image.size, size)
+        return Sight(proposals, with_first(inference.count), seconds, with_first)
 
     def as_detector(self, on_look: Callable[[Pixels, Sight], None] = lambda *_: None) -> Detector:
         def predict(crops: list[Pixels]) -> Sequence[Detections]:
-            sights = [self.see(self._input(crop), Photo(crop).size) for crop in crops]
-            for crop, sight in zip(crops, sights, strict=True):
-                on_look(crop, sight)
-            return [sight.found for sight in sights]
+            results = []
+            for crop in crops:
+                on_look(crop, sight := self.see(self._input(crop), Photo(crop).size))
+                results.append(sight.found)
+            return results
 
+        card, flat = self.card, not self.network.proposer
+        # A flat proposer is for subjects that are large in the picture, which tiles would cut up.
+        scale = NEVER_TILED if flat else card.tile_scale
+        optics = Optics(card.design.side, card.design.long_side, tile_scale=scale)
+        return Detector(predict, optics, card.classes, card.selection, self.fit if flat else None)
+
+    def fit(self, photo: Photo, budget: float) -> None:
+        """Set the count of regions, by the photo stretched to the shape that is slowest."""
         design = self.card.design
-        optics = Optics(design.side, design.long_side, tile_scale=self.card.tile_scale)
-        return Detector(predict, optics, self.card.classes)
+        slowest = design.long_side, design.side
+
+        def run(count: int) -> None:
+            self.card = replace(self.card, inference=replace(self.card.inference, count=count))
+            self.see(self._input(photo.read((0, 0, *photo.size), slowest)), slowest)
+
+        count = largest_count(run, budget, photo.decode_seconds)
+        log.info("The budget allows %d regions an image on this machine.", count)
 
     def _input(self, pixels: Pixels) -> Input:
         photo = Photo(pixels)

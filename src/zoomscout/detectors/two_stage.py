@@ -13,9 +13,9 @@ from zoomscout.networks.fast_rcnn import FastRCNN
 from zoomscout.networks.neck import Neck
 from zoomscout.networks.regions import Extent, View
 from zoomscout.proposals.aznet.network import AZNet
+from zoomscout.proposals.flat import flat_proposer
 from zoomscout.proposals.learned import Found, LearnedProposer
 from zoomscout.proposals.rpn import RPN
-from zoomscout.proposals.selective import selective_search
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class TwoStage(nn.Module):
         self.neck: Neck | FineTuned = (
             Neck(design, blueprint) if design.frozen else FineTuned(start or Backbone(blueprint))
         )
+        self.proposer_name = design.proposer
         self.proposer: LearnedProposer | None = None
         if design.proposer == "aznet":
             self.proposer = AZNet(design, self.neck.channels)
@@ -63,7 +64,7 @@ class TwoStage(nn.Module):
         if self.proposer:
             return self.proposer.propose(self.proposer_view(image, shared), inference)
         assert image.pixels is not None
-        flat = selective_search(image.pixels, inference.count)
+        flat = flat_proposer(self.proposer_name, inference)(image.pixels, inference.count)
         stretch = [image.size[0] / image.pixels.shape[1], image.size[1] / image.pixels.shape[0]]
         boxes, scores = (
             torch.tensor(each, dtype=torch.float32, device=image.tensor.device)

@@ -1,11 +1,8 @@
-"""The AZ-Net paper's analysis of one model or proposer, and tables of several."""
+"""Both papers' analysis of models and proposers that were run on the same images."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,34 +10,49 @@ import numpy as np
 from zoomscout.boxes import Floats
 from zoomscout.datasets.dataset import Dataset
 from zoomscout.detections import Detections
+from zoomscout.evaluation.accuracy import accuracy_of, tallies
 from zoomscout.evaluation.recall import SIZES, coverage_of
-from zoomscout.evaluation.scores import evaluate
+from zoomscout.evaluation.scores import evaluate, in_dataset_terms
+from zoomscout.evaluation.significance import Difference, paired
 from zoomscout.options import Metric
 
 IOUS = [step / 20 for step in range(10, 20)]
 COUNTS = 1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000, 2000
-PLOTS = "recall-by-iou", "recall-by-count", "recall-by-size", "anchors"
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One image's outcome. A proposer has no detections, and a one-stage detector no proposals."""
+    """One image's outcome. A proposer has no detections, and a one-stage detector no proposals.
+
+    `found` has the weak boxes too. `chosen` is the model's answer, and `by_count` its answers
+    from fewer regions.
+    """
 
     ms: float
     found: Detections | None = None
+    chosen: Detections | None = None
     proposals: Floats | None = None
     anchors: int = 0
     proposer_ms: float | None = None
+    by_count: dict[int, Detections] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Times and counts are means over the images. Scores and recalls run from 0 to 1."""
+    """Times and counts are means over the images. Scores and recalls run from 0 to 1.
+
+    The tests are of the first contender against this one: is it faster, and is it as accurate?
+    """
 
     images: int
     ms: float
+    time_test: Difference | None = None
     ap: float | None = None
     ap_by_class: dict[str, float] = field(default_factory=dict)
+    accuracy: float | None = None
+    accuracy_per_image: float | None = None
+    accuracy_test: Difference | None = None
+    accuracy_by_count: dict[int, float] = field(default_factory=dict)
     proposer_ms: float | None = None
     proposals: float | None = None
     anchors: float | None = None
@@ -50,81 +62,65 @@ class Figures:
     recall_by_size: dict[str, float | None] = field(default_factory=dict)
 
 
-def analyse(dataset: Dataset, seen: Sequence[Observation], metric: Metric, count: int) -> Figures:
+def analyse(
+    dataset: Dataset, seen: dict[str, list[Observation]], metric: Metric, count: int
+) -> dict[str, Figures]:
     """Recall is over the first `count` proposals of each image."""
-    figures: dict[str, Any] = {"images": len(seen), "ms": _mean(each.ms for each in seen)}
-    if found := [each.found for each in seen if each.found is not None]:
-        scores = evaluate(dataset, found, metric)
-        figures |= {"ap": scores["AP"], "ap_by_class": scores["per_class"]}
-    if proposals := [each.proposals for each in seen if each.proposals is not None]:
-        covered = coverage_of(dataset.samples, [each[:count] for each in proposals])
-        counts = [*(each for each in COUNTS if each < count), count]
-        anchors = [each.anchors for each in seen if each.anchors]
-        figures |= {
-            "proposer_ms": _mean(each.proposer_ms or 0 for each in seen),
-            "proposals": _mean(map(len, proposals)),
-            "anchors": _mean(anchors) if anchors else None,
-            "images_by_anchors": dict(sorted(Counter(anchors).items())),
-            "recall_by_iou": {iou: covered.recall(iou) for iou in IOUS},
-            "recall_by_count": {each: covered.recall_within(each) for each in counts},
-            "recall_by_size": {size: covered.recall(size=size) for size in SIZES},
-        }
-    return Figures(**figures)
+    first, figures = next(iter(seen.values())), {}
+    first_counts = _tallies(dataset, [each.chosen for each in first])
+    for name, own in seen.items():
+        fields: dict[str, Any] = {"images": len(own), "ms": _mean(each.ms for each in own)}
+        if own is not first:
+            times = (np.array([each.ms for each in run]) for run in (first, own))
+            fields["time_test"] = paired(next(times), next(times), "less")
+        if found := [each.found for each in own if each.found is not None]:
+            scores = evaluate(dataset, found, "voc07" if metric == "accuracy" else metric)
+            fields |= {"ap": scores["AP"], "ap_by_class": scores["per_class"]}
+        if (counts := _tallies(dataset, [each.chosen for each in own])) is not None:
+            fields |= _accuracy(dataset, own, counts)
+            if own is not first and first_counts is not None:
+                fields["accuracy_test"] = paired(accuracy_of(first_counts), accuracy_of(counts))
+        figures[name] = Figures(**fields, **_proposals(dataset, own, count))
+    return figures
 
 
-def summary_table(figures: dict[str, Figures]) -> str:
-    header = ["", "mAP", "Anchors", "Proposals", "Recall at 10", "Recall", "ms", "Proposer's ms"]
-    rows = [
-        [
-            name,
-            _cell(each.ap, 100),
-            _cell(each.anchors),
-            _cell(each.proposals, digits=0),
-            _cell(each.recall_by_count.get(10), digits=3),
-            _cell(each.recall_by_iou.get(0.5), digits=3),
-            _cell(each.ms, digits=0),
-            _cell(each.proposer_ms),
-        ]
-        for name, each in figures.items()
-    ]
-    return _markdown([header, *rows])
+def _tallies(dataset: Dataset, answers: Sequence[Detections | None]) -> Floats | None:
+    """None unless there is an answer for every image."""
+    given = [each for each in answers if each is not None]
+    if len(given) < len(answers):
+        return None
+    return tallies(dataset.samples, in_dataset_terms(given, dataset.classes), 0)
 
 
-def write_tables(figures: dict[str, Figures], out: Path) -> None:
-    """`figures.json` holds every number, and `report.md` shows them."""
-    document = {name: asdict(each) for name, each in figures.items()}
-    (out / "figures.json").write_text(json.dumps(document, indent=1) + "\n")
-    parts = ["# Comparison", summary_table(figures)]
-    for title, key, factor, digits in (
-        ("AP by class", "ap_by_class", 100, 1),
-        ("Recall by IoU", "recall_by_iou", 1, 3),
-        ("Recall at IoU 0.5 by number of proposals", "recall_by_count", 1, 3),
-        ("Recall at IoU 0.5 by size (cuts at 32² and 96² pixels)", "recall_by_size", 1, 3),
-    ):
-        if columns := {name: each[key] for name, each in document.items() if each[key]}:
-            rows = [
-                [str(row), *(_cell(each.get(row), factor, digits) for each in columns.values())]
-                for row in dict.fromkeys(row for each in columns.values() for row in each)
-            ]
-            parts += [f"## {title}", _markdown([["", *columns], *rows])]
-    if any(each.recall_by_iou for each in figures.values()):
-        parts += ["## Plots", *(f"![{name}]({name}.png)" for name in PLOTS)]
-    (out / "report.md").write_text("\n\n".join(parts) + "\n", "utf-8", "backslashreplace")
+def _accuracy(dataset: Dataset, seen: list[Observation], counts: Floats) -> dict[str, Any]:
+    fewer = {
+        n: _tallies(dataset, [each.by_count.get(n) for each in seen]) for n in seen[0].by_count
+    }
+    return {
+        "accuracy": float(accuracy_of(counts.sum(0))),
+        "accuracy_per_image": float(accuracy_of(counts).mean()),
+        "accuracy_by_count": {
+            n: float(accuracy_of(each.sum(0))) for n, each in fewer.items() if each is not None
+        },
+    }
+
+
+def _proposals(dataset: Dataset, seen: list[Observation], count: int) -> dict[str, Any]:
+    if not (proposals := [each.proposals for each in seen if each.proposals is not None]):
+        return {}
+    covered = coverage_of(dataset.samples, [each[:count] for each in proposals])
+    counts = [*(each for each in COUNTS if each < count), count]
+    anchors = [each.anchors for each in seen if each.anchors]
+    return {
+        "proposer_ms": _mean(each.proposer_ms or 0 for each in seen),
+        "proposals": _mean(map(len, proposals)),
+        "anchors": _mean(anchors) if anchors else None,
+        "images_by_anchors": dict(sorted(Counter(anchors).items())),
+        "recall_by_iou": {iou: covered.recall(iou) for iou in IOUS},
+        "recall_by_count": {each: covered.recall_within(each) for each in counts},
+        "recall_by_size": {size: covered.recall(size=size) for size in SIZES},
+    }
 
 
 def _mean(values: Iterable[float]) -> float:
     return float(np.mean(list(values)))
-
-
-def _cell(value: float | None, factor: int = 1, digits: int = 1) -> str:
-    return "-" if value is None else f"{value * factor:.{digits}f}"
-
-
-def _markdown(rows: list[list[str]]) -> str:
-    """Names stay text: markup in them is escaped."""
-    rows = [
-        [re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(x.split())) for x in row] for row in rows
-    ]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

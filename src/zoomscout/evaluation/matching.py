@@ -53,13 +53,13 @@ def pool(parts: Sequence[Outcomes]) -> Outcomes:
 
 def match_image(sample: Sample, found: Detections, iou: float = 0.5) -> Outcomes:
     """A detection claims the label it overlaps most, and is wrong if a better one got there."""
-    found = found[np.argsort(-found.scores, kind="stable")]
+    found = found.best()
     names = np.array([label.name for label in sample.labels], dtype=np.str_)
     crowd = np.array([label.crowd for label in sample.labels], dtype=bool)
     ignored = crowd | np.array([label.difficult for label in sample.labels], dtype=bool)
     truth = sample.boxes
     row, label = boxes.touching_pairs(found.boxes, truth)
-    overlap = _overlap(found.boxes[row], truth[label], crowd[label])
+    overlap = overlap_with(found.boxes[row], truth[label], crowd[label])
     close = (overlap >= iou) & (found.labels[row] == names[label])
     row, label, overlap = row[close], label[close], overlap[close]
 
@@ -72,6 +72,6 @@ def match_image(sample: Sample, found: Detections, iou: float = 0.5) -> Outcomes
     return Outcomes(found[counted], correct[counted], Counter(names[~ignored].tolist()))
 
 
-def _overlap(found: Floats, truth: Floats, crowd: Mask) -> Floats:
+def overlap_with(found: Floats, truth: Floats, crowd: Mask) -> Floats:
     inside = boxes.area(boxes.intersection(found, truth)) / np.maximum(boxes.area(found), 1e-12)
     return np.where(crowd, inside, boxes.iou(found, truth))

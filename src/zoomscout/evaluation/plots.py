@@ -1,4 +1,4 @@
-"""Figures 8 to 11 of the AZ-Net paper, for any proposers."""
+"""Figures 8 to 11 of the AZ-Net paper and figure 5 of KDRP's, for any proposers."""
 
 from pathlib import Path
 
@@ -8,15 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from zoomscout.evaluation.comparison import PLOTS, Figures
+from zoomscout.evaluation.comparison import Figures
 from zoomscout.evaluation.recall import SIZES
 
 
 def write_plots(figures: dict[str, Figures], out: Path) -> None:
-    proposers = {name: each for name, each in figures.items() if each.recall_by_iou}
-    if not proposers:
-        return
-    for name, plot in zip(PLOTS, (_by_iou, _by_count, _by_size, _anchors), strict=True):
+    for name, plot, needs in (
+        ("recall-by-iou", _by_iou, "recall_by_iou"),
+        ("recall-by-count", _by_count, "recall_by_count"),
+        ("recall-by-size", _by_size, "recall_by_size"),
+        ("anchors", _anchors, "images_by_anchors"),
+        ("accuracy-by-count", _accuracy, "accuracy_by_count"),
+    ):
+        if not (proposers := {key: each for key, each in figures.items() if getattr(each, needs)}):
+            continue
         # A dollar sign in a name is not mathematics.
         with matplotlib.rc_context(
             {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3}
@@ -41,6 +46,13 @@ def _by_count(axes: Axes, figures: Figures, place: int, _: int) -> None:
     axes.semilogx(list(curve), list(curve.values()), f"C{place}.-")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlabel="Proposals", ylabel="Recall at IoU 0.5", ylim=(0, 1))
+
+
+def _accuracy(axes: Axes, figures: Figures, place: int, _: int) -> None:
+    curve = figures.accuracy_by_count
+    axes.semilogx(list(curve), list(curve.values()), f"C{place}.-")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel="Regions", ylabel="Accuracy")
 
 
 def _by_size(axes: Axes, figures: Figures, place: int, count: int) -> None:

@@ -9,7 +9,9 @@ import numpy as np
 
 from zoomscout.datasets.dataset import Dataset
 from zoomscout.detections import Detections
+from zoomscout.detectors.selection import Selection
 from zoomscout.errors import ZoomscoutError
+from zoomscout.evaluation.accuracy import accuracy_of, tallies
 from zoomscout.evaluation.coco_metrics import coco_figures, detection_cap
 from zoomscout.evaluation.matching import match
 from zoomscout.options import DEFAULT_MIN_SCORE, Metric
@@ -33,12 +35,15 @@ def evaluate(
     metric: Metric = "coco",
     iou: float = 0.5,
     min_score: float = DEFAULT_MIN_SCORE,
+    top: int | None = None,
 ) -> dict[str, Any]:
     """Score one result a sample. Figures run from 0 to 1.
 
-    `iou` is for VOC's AP and for precision and recall, which count boxes from `min_score` up.
+    `iou` is for VOC's AP and for accuracy, precision and recall. Those three count the boxes from
+    `min_score` up, and with `top` only that many an image.
     """
-    results = _in_dataset_terms(results, dataset.classes)
+    results = in_dataset_terms(results, dataset.classes)
+    chosen = list(map(Selection(min_score, top), results))
     outcomes = match(dataset.samples, results, iou)
     if not outcomes.totals:
         raise ZoomscoutError("nothing to score: every label is marked difficult or as a crowd")
@@ -47,10 +52,17 @@ def evaluate(
         cap = detection_cap(results)
         figures, by_class = coco_figures(dataset.samples, results, dataset.classes, cap)
         figures["max_detections"] = cap
+    elif metric == "accuracy":
+        counts, by_class = tallies(dataset.samples, chosen, min_score, iou), {}
+        figures = dict(zip(("TP", "FP", "FN"), map(int, counts.sum(0)), strict=True))
+        figures["accuracy"] = float(accuracy_of(counts.sum(0)))
+        figures["accuracy_per_image"] = float(accuracy_of(counts).mean())
     else:
         points = 11 if metric == "voc07" else None
         by_class = {name: outcomes.average_precision(name, points) for name in outcomes.totals}
         figures = {"AP": float(np.mean(list(by_class.values())))}
+    if top:
+        outcomes, figures["top"] = match(dataset.samples, chosen, iou), top
     precision, recall = outcomes.precision_recall(min_score)
     return {
         "metric": metric,
@@ -88,7 +100,7 @@ def only_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
     return dataclasses.replace(dataset, samples=samples, classes=list(classes))
 
 
-def _in_dataset_terms(results: Sequence[Detections], classes: Sequence[str]) -> list[Detections]:
+def in_dataset_terms(results: Sequence[Detections], classes: Sequence[str]) -> list[Detections]:
     """Use the data set's spelling, and leave out classes that it does not label."""
     by_key = {class_key(name): name for name in classes}
     seen = {name for found in results for name in found.labels.tolist()}

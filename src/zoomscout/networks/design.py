@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from zoomscout.boxes import Size
-from zoomscout.options import ProposerName
+from zoomscout.options import DEFAULT_KEYPOINTS, ProposerName
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
@@ -67,11 +67,16 @@ class Inference:
     depth: Count | None = None
     proposal_floor: Share = 0.0
     proposal_nms: Share = 1.0
+    keypoints: str = DEFAULT_KEYPOINTS
+    variants: bool = False
+    region_seed: Annotated[int, Meta(ge=0)] = 0
     regress: bool = True
     second_pass: Annotated[int, Meta(ge=0)] = 0
     floor: Share = 0.0
     nms: Share = 0.4
     vote: Share = 1.0
+    min_score: Share | None = None
+    top: Count | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What every proposer gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,14 +10,16 @@ from zoomscout.boxes import Floats, Pixels, Size
 
 @dataclass(frozen=True)
 class Proposals:
-    """`boxes` (N, 4) and `scores` (N,), best first, so that a prefix is a smaller run.
+    """`boxes` (N, 4) and `scores` (N,), in an order such that a prefix is a smaller run.
 
     `levels` hold the anchors, the regions that a network was asked about, by level of the search.
+    `keypoints` are KDRP's, (N, 2) for each method.
     """
 
     boxes: Floats
     scores: Floats
     levels: tuple[Floats, ...] = ()
+    keypoints: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def anchors(self) -> int:
@@ -26,7 +28,9 @@ class Proposals:
     def resized(self, old: tuple[float, float], new: Size) -> "Proposals":
         stretch = np.tile(np.divide(new, old), 2)
         levels = tuple(level * stretch for level in self.levels)
-        return Proposals(self.boxes * stretch, self.scores, levels)
+        points = {name: each * stretch[:2] for name, each in self.keypoints.items()}
+        # Rounding must not carry an edge past the image's.
+        return Proposals(np.minimum(self.boxes * stretch, new * 2), self.scores, levels, points)
 
 
 # From an RGB image and the most boxes wanted, or None for the proposer's usual number.

@@ -55,6 +55,12 @@ class Photo:
         method = cv2.INTER_AREA if size[0] < x2 - x1 else cv2.INTER_LINEAR
         return np.asarray(cv2.resize(crop, size, interpolation=method), dtype=np.uint8)
 
+    def within(self, long_side: int) -> Pixels:
+        """The whole photo, shrunk if it is longer than that."""
+        scale = min(1, long_side / max(self.size))
+        width, height = (max(1, round(side * scale)) for side in self.size)
+        return self.read((0, 0, *self.size), (width, height))
+
 
 ImageInput = str | os.PathLike[str] | Image.Image | Pixels | Photo
 

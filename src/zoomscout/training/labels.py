@@ -1,5 +1,6 @@
 """Choose what to train and validate on, and check it before any time is spent."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,6 +62,17 @@ def gather(
     return Material([name for name in dataset.classes if name in present], training, validation)
 
 
+def folds_of(samples: Sequence[Sample], count: int) -> list[int]:
+    """Each sample's fold. Copies of one photo have one length, and so one fold."""
+    lengths = [sample.path.stat().st_size for sample in samples]
+    places = {length: place for place, length in enumerate(dict.fromkeys(lengths))}
+    if len(places) < count:
+        raise ZoomscoutError(
+            f"{count} folds need as many different images, and there are {len(places)}"
+        )
+    return [places[length] % count for length in lengths]
+
+
 def checked(sample: Sample, declared: Sequence[str]) -> Sample:
     """With its size, and its boxes clipped to the image."""
     if not sample.path.is_file():
@@ -106,14 +118,16 @@ def _shuffled(samples: list[Sample]) -> list[Sample]:
 
 
 def _hold_out(samples: list[Sample], count: int) -> tuple[list[Sample], list[Sample]]:
-    """The first image of each class is always trained on."""
+    """The first image of each class is always trained on, as is any that may be a copy."""
     if not 0 <= count < len(samples):
         raise ZoomscoutError(f"cannot hold out {count} of {len(samples)} images")
+    lengths = Counter(sample.path.stat().st_size for sample in samples)
     known: set[str] = set()
     training: list[Sample] = []
     validation: list[Sample] = []
     for sample in samples:
         names = {label.name for label in sample.labels}
-        (validation if names <= known and len(validation) < count else training).append(sample)
+        spare = names <= known and lengths[sample.path.stat().st_size] == 1
+        (validation if spare and len(validation) < count else training).append(sample)
         known |= names
     return training, validation

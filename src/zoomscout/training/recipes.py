@@ -9,7 +9,10 @@ from msgspec import Meta
 from zoomscout.detectors.model_folder import changed
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.design import Count, Design, Inference, Lessons, Share
-from zoomscout.proposals import selective
+from zoomscout.proposals.flat import USUAL_COUNTS
+from zoomscout.proposals.keypoints import methods_in
+
+KDRP_NMS, KDRP_FOLDS = 0.3, 5
 
 Positive = Annotated[float, Meta(gt=0)]
 
@@ -30,6 +33,7 @@ class Schedule:
     clip: Positive = 20
     anchors: Count | None = None
     zooms: Count = 20
+    folds: Annotated[int, Meta(ge=0, le=20)] = 0
 
 
 @dataclass(frozen=True)
@@ -90,12 +94,18 @@ def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
     if name not in RECIPES:
         raise ZoomscoutError(f"the recipe must be auto, {', '.join(RECIPES)}, not {name!r}")
     implied: dict[str, Any] = {}
-    if changes.get("proposer") == "selective":
-        implied["count"] = selective.COUNT
+    if (proposer := changes.get("proposer")) in USUAL_COUNTS:
+        implied |= {"count": USUAL_COUNTS[proposer], "nms": KDRP_NMS}
+    if proposer == "kdrp" and not changes.keys() & {"top", "min_score"}:
+        implied["folds"] = KDRP_FOLDS
     if "steps" in changes:
         implied["epochs"] = 0
     if "epochs" in changes:
         implied["steps"] = 1
     if "side" in changes and not name.startswith("paper"):
         implied["long_side"] = changes["side"]
-    return Recipe(*changed(list(vars(RECIPES[name]).values()), implied | dict(changes)))
+    recipe = Recipe(*changed(list(vars(RECIPES[name]).values()), implied | dict(changes)))
+    methods_in(recipe.inference.keypoints)
+    if recipe.schedule.folds == 1:
+        raise ZoomscoutError("folds must be 0, for no cross-validation, or 2 or more")
+    return recipe

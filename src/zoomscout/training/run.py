@@ -49,7 +49,7 @@ class Run:
         stages = stages_of(self.recipe)
         if not stages[-1].convolutions and progress.stage < 2:
             network.proposer_neck = copy.deepcopy(network.neck)
-        if weights:
+        if progress.stage or progress.step:
             network.load_state_dict(weights)
         for stage in stages[progress.stage :]:
             left = self.clock.left(1 - 3 * SIDE_SHARE)
@@ -58,7 +58,7 @@ class Run:
             progress.stage, progress.step, progress.done, slots = progress.stage + 1, 0, 0.0, {}
             if progress.stage == 2 and self.recipe.design.shared:
                 network.proposer_neck = None
-            self._save(None)
+            self.save(None)
         self._assess(TUNING_IMAGES)
 
     def _train(self, stage: Stage, slots: dict[int, Tensors], deadline: float) -> None:
@@ -72,8 +72,11 @@ class Run:
         rate = getattr(schedule, setting)
         schedule = replace(schedule, steps=steps, rate=rate)
         network = self.model.network
-        kept = self.scratch / f"stage-{progress.stage}" if network.proposer else None
-        proposals = Shelf(kept or self.examples.shelf.folder.with_name(self.recipe.design.proposer))
+        slow = (
+            self.recipe.design.proposer == "selective"
+        )  # so its regions are kept with the features
+        folder = self.examples.shelf.folder.with_name("selective")
+        proposals = Shelf(folder if slow else self.scratch / f"stage-{progress.stage}")
         recipe = replace(self.recipe, schedule=schedule)
         seed = self.seed * 8 + progress.stage
         course = Course(stage, network, recipe, self.examples, samples, proposals, seed)
@@ -94,7 +97,7 @@ class Run:
                     self._assess(QUICK_TUNING_IMAGES)
                     course.set_modes()
                 if time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    saved = self._save(optimiser)
+                    saved = self.save(optimiser)
         except Diverged as error:
             raise ZoomscoutError(
                 f"{error}. Run again with a lower rate, "
@@ -129,7 +132,7 @@ class Run:
         }
         write_history(self.scratch.parent, self.recipe, progress, facts)
 
-    def _save(self, optimiser: torch.optim.Optimizer | None) -> float:
+    def save(self, optimiser: torch.optim.Optimizer | None) -> float:
         """Gives the time from which to count: later for a large model, which is slow to save."""
         start = time.monotonic()
         self.state.progress.seconds = self.clock.used

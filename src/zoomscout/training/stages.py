@@ -13,6 +13,7 @@ from zoomscout.detectors.two_stage import TwoStage
 from zoomscout.networks.devices import mixed_precision
 from zoomscout.networks.regions import Truth
 from zoomscout.networks.weights import Tensors
+from zoomscout.proposals.flat import USUAL_COUNTS
 from zoomscout.training.clock import until
 from zoomscout.training.examples import Examples, mirror
 from zoomscout.training.loop import Losses
@@ -35,7 +36,7 @@ class Stage:
 def stages_of(recipe: Recipe) -> list[Stage]:
     """Shared convolutions without joint training take the paper's four stages."""
     proposer, detector = Stage("proposer", True, False), Stage("detector", False, True)
-    if recipe.design.proposer == "selective":
+    if recipe.design.proposer in USUAL_COUNTS:
         return [detector]
     if recipe.schedule.joint:
         return [Stage("proposer and detector", True, True)]
@@ -125,10 +126,11 @@ class Course:
 
     def _fixed_proposals(self, sample: Sample, mirrored: bool) -> Tensor:
         """From a proposer that has finished learning, or has nothing to learn."""
-        learned = bool(self.network.proposer)
+        learned, key = bool(self.network.proposer), int(self.examples.digest(sample), 16)
 
         def propose() -> Tensors:
-            everywhere = replace(self.recipe.inference, threshold=0, count=TRAINING_PROPOSALS)
+            count = USUAL_COUNTS.get(self.recipe.design.proposer, TRAINING_PROPOSALS)
+            everywhere = replace(self.recipe.inference, threshold=0, count=count, region_seed=key)
             image = self.examples.input(sample, mirrored and learned, with_pixels=not learned)
             with torch.no_grad(), mixed_precision(self.examples.device):
                 boxes = self.network.propose(image, everywhere).boxes.cpu()
@@ -136,8 +138,8 @@ class Course:
 
         width, height = self.examples.extent(sample)
         extent = torch.tensor([width, height] * 2)
-        key = self.examples.digest(sample) + "-mirrored" * (mirrored and learned)
-        boxes = self.proposals.get(key, propose)[0]["fractions"] * extent
+        name = self.examples.digest(sample) + "-mirrored" * (mirrored and learned)
+        boxes = self.proposals.get(name, propose)[0]["fractions"] * extent
         return mirror(boxes, width) if mirrored and not learned else boxes
 
 

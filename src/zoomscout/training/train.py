@@ -32,7 +32,8 @@ from zoomscout.options import RecipeName, Report
 from zoomscout.training import workspace
 from zoomscout.training.clock import Clock
 from zoomscout.training.examples import Examples, size_of
-from zoomscout.training.labels import Material, gather
+from zoomscout.training.folds import best_threshold
+from zoomscout.training.labels import Material, folds_of, gather
 from zoomscout.training.recipes import Recipe, recipe_for
 from zoomscout.training.run import Run
 from zoomscout.training.shelf import Shelf
@@ -75,6 +76,8 @@ def train(
     chosen = recipe_for(recipe, settings, on_gpu=place.type == "cuda")
     material = gather(dataset, split, split_classes(classes), holdout)
     _check_sizes(material, chosen.design)
+    if chosen.schedule.folds:
+        folds_of(material.training, chosen.schedule.folds)
     job = _job(material, chosen, seed)
     with workspace.claimed(out) as scratch, torch.random.fork_rng([place] * (place.type == "cuda")):
         state, weights, slots = workspace.load_checkpoint(scratch, job)
@@ -89,6 +92,11 @@ def train(
         material = _prepared(material, examples, state.images, clock, on_progress)
         state = replace(state, images=len(material.training))
         run = Run(model, chosen, material, examples, state, scratch, clock, seed, on_progress)
+        if not weights:
+            run.save(None)  # from here on, the folder belongs to this job
+        if chosen.schedule.folds:
+            score = best_threshold(run)
+            run.recipe = replace(chosen, inference=replace(chosen.inference, min_score=score))
         run.through_stages(weights, slots)
         save_tensors(model.network.state_dict(), out / WEIGHTS)
         write_card(model.card, out)
@@ -156,6 +164,6 @@ def _job(material: Material, recipe: Recipe, seed: int) -> str:
         )
         for sample in material.training
     ]
-    stages = recipe.schedule.joint, recipe.schedule.optimiser
+    stages = recipe.schedule.joint, recipe.schedule.optimiser, recipe.schedule.folds
     facts = labels, material.classes, recipe.design, recipe.lessons, stages, seed
     return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()

@@ -27,8 +27,8 @@ def draw(image: ImageInput, result: Result) -> Image.Image:
     """Skipped areas are dimmed, windows outlined in blue, and small finds ringed and enlarged."""
     photo = open_photo(image)
     scale = min(1, LONG_SIDE / max(photo.size))
-    width, height = (max(1, round(side * scale)) for side in photo.size)
-    scene = Image.fromarray(photo.read((0, 0, *photo.size), (width, height)))
+    scene = Image.fromarray(photo.within(LONG_SIDE))
+    width, height = scene.size
     windows = result.coverage.regions * scale
     if result.coverage.share < 1:
         shade = Image.new("L", scene.size, 110)

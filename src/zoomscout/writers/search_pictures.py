@@ -1,4 +1,4 @@
-"""The AZ-Net paper's pictures of one image: its anchors, level by level, and the best boxes."""
+"""The papers' pictures of one image: the first boxes, and the anchors by level or the keypoints."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -10,14 +10,19 @@ from zoomscout.writers.pictures import COLOURS, WINDOW_COLOUR
 
 PANEL, CAPTION, COLUMNS = 500, 24, 3
 TOP = 10, 100
+SHARE_CAPTION, KEYPOINT_CAPTION = "5% of the regions", "Keypoints: ORB red, STAR green, others blue"
+KEYPOINT_COLOURS = {"orb": "red", "star": "lime"}
 
 
 def draw_search(image: ImageInput, result: Result) -> Image.Image:
     photo, coverage = open_photo(image), result.coverage
     panels: list[tuple[str, Floats, str]] = [
-        (f"Best {count} boxes", result.boxes[:count], COLOURS[0])
+        (f"First {count} boxes", result.boxes[:count], COLOURS[0])
         for count in dict.fromkeys(min(count, len(result)) for count in TOP)
     ]
+    if coverage.keypoints:
+        panels[1:] = [(SHARE_CAPTION, result.boxes[: -(-len(result) // 20)], COLOURS[0])]
+        panels.append((KEYPOINT_CAPTION, result.boxes[:0], ""))
     if coverage.levels:
         panels.append((f"All {coverage.looks} anchors", coverage.regions, WINDOW_COLOUR))
     if len(coverage.levels) > 1:
@@ -38,6 +43,10 @@ def draw_search(image: ImageInput, result: Result) -> Image.Image:
         pen = ImageDraw.Draw(panel)
         for box in np.minimum(shown * scale, [width - 1, height - 1] * 2).tolist():
             pen.rectangle(box, outline=colour, width=2 if len(shown) <= 30 else 1)
+        if caption in (SHARE_CAPTION, KEYPOINT_CAPTION):
+            for name, points in coverage.keypoints.items():
+                for point in (points * scale).tolist():
+                    pen.circle(point, 1.5, KEYPOINT_COLOURS.get(name, WINDOW_COLOUR))
         sheet.paste(panel, (x, y + CAPTION))
         ImageDraw.Draw(sheet).text((x + 3, y + 3), caption, font=ImageFont.load_default(16))
     return sheet
