@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import torch
 import torchvision
 
@@ -56,8 +57,7 @@ RUN = {
 def table(data: Path, work: Path) -> None:
     voc, test = data / "VOC2007", zoomscout.read_dataset(data / "VOC2007", "test")
     costs = _models(voc, work)
-    figures = scored(test, {"fast": f"{work}/fast"})
-    figures |= scored(test, {name: f"{work}/{name}" for name in ("accurate", "accurate-rpn")})
+    figures = _kept(test, work, "fast") | _kept(test, work, "accurate", "accurate-rpn")
     write_plots(figures, work)
     write_tables(figures, work)
     rows = [
@@ -113,7 +113,7 @@ def ablations(data: Path, work: Path) -> None:
 def published(data: Path, work: Path) -> None:
     """Every value of the `paper` recipe but the backbone, its input size and the run's length."""
     voc = data / "VOC2007"
-    frozen = f"backbone=dinov2-small frozen=true side=504 long_side=504 {PUBLISHED_STEPS}"
+    frozen = f"backbone=dinov2-small frozen=true side=448 long_side=448 {PUBLISHED_STEPS}"
     cost = trained_whole(voc, work, "published", ["--recipe", "paper", *_set(frozen)])
     test = every(zoomscout.read_dataset(voc, "test"), 10)
     (figures,) = scored(test, {"published": f"{work}/published"}).values()
@@ -152,6 +152,15 @@ COLUMNS = "mAP|Anchors|Recall at 10|Recall at 300"
 def _cells(each: Figures) -> list[str]:
     recalls = (f"{each.recall_by_count[count]:.3f}" for count in (10, 300))
     return [f"{each.ap * 100:.1f}", f"{each.anchors:.1f}", *recalls]
+
+
+def _kept(test: Dataset, work: Path, *names: str) -> dict[str, Figures]:
+    """Scoring takes as long as training, so its figures are kept with the model."""
+    path = work / names[0] / "test-figures.json"
+    if not path.exists():
+        figures = scored(test, {name: f"{work}/{name}" for name in names})
+        path.write_bytes(msgspec.json.encode(figures))
+    return msgspec.json.decode(path.read_bytes(), type=dict[str, Figures])
 
 
 def _models(voc: Path, work: Path) -> dict[str, dict[str, float]]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import zoomscout
 from tests.helpers import TINY, assert_one_line, command
@@ -66,7 +67,8 @@ def test_a_kdrp_model_names_one_bird_in_unseen_photos(data, kdrp):
         zoomscout.Finder(kdrp, device="torch-cpu"),
         birds(data, "test", 1).samples[0].path,
     )
-    assert len(finder(photo)) == 1 < len(zoomscout.detect(photo, kdrp, floor=0, device="torch-cpu"))
+    pair = np.tile(Image.open(photo), (1, 2, 1))
+    assert len(finder(pair)) == 1 < len(zoomscout.detect(pair, kdrp, floor=0, device="torch-cpu"))
     assert finder(np.zeros((3000, 4000, 3), np.uint8)).coverage.looks == 1
 
 

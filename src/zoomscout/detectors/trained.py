@@ -17,7 +17,7 @@ from zoomscout.detectors.region_budget import largest_count
 from zoomscout.detectors.trunk import Trunk, load_trunk
 from zoomscout.detectors.two_stage import Input, TwoStage
 from zoomscout.errors import ZoomscoutError, first_line
-from zoomscout.networks.devices import mixed_precision, torch_device
+from zoomscout.networks.devices import mixed_precision, precision_of, torch_device
 from zoomscout.networks.regions import Extent
 from zoomscout.networks.weights import load_tensors
 from zoomscout.proposals.base import Proposals
@@ -138,4 +138,7 @@ def load_trained(folder: Path, card: Card, device_name: str) -> TrainedModel:
         raise ZoomscoutError(
             f"{folder}: its weights and its settings do not belong together ({first_line(error)})"
         ) from error
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
+            layer.to(precision_of(device))  # once, where autocast would do it for every image
     return TrainedModel(card, network.to(device).eval(), trunk, device)

@@ -54,8 +54,8 @@ FAST = Recipe(
     Design(
         backbone="facebook/dinov2-small",
         frozen=True,
-        side=504,
-        long_side=504,
+        side=448,
+        long_side=448,
         maps=3,
         neck=256,
         shared=True,
@@ -81,7 +81,7 @@ FAST = Recipe(
 )
 ACCURATE = replace(
     FAST,
-    design=replace(FAST.design, backbone="facebook/dinov2-base", side=448, long_side=448),
+    design=replace(FAST.design, backbone="facebook/dinov2-base"),
     schedule=replace(FAST.schedule, anchors=41),
 )
 RECIPES = {"paper": PAPER, "paper-coco": PAPER_COCO, "fast": FAST, "accurate": ACCURATE}
