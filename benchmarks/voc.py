@@ -14,6 +14,7 @@ import zoomscout
 from benchmarks.systems import print_table
 from benchmarks.trainings import a_core_each, every, scored, trained, trained_whole
 from zoomscout.comparing import observe
+from zoomscout.datasets.dataset import Dataset
 from zoomscout.evaluation.comparison import Figures, Observation
 from zoomscout.evaluation.plots import write_plots
 from zoomscout.evaluation.tables import write_tables
