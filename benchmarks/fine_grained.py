@@ -23,22 +23,15 @@ TIMED_IMAGES = 40
 
 def cub(data: Path, work: Path) -> None:
     figures = scored(zoomscout.read_dataset(data / "CUB_200_2011"), _birds(data, work))
-    rows = []
-    for name, each in figures.items():
-        test = each.accuracy_test
-        change = (
-            test and f"{100 * test.mean:+.1f} ({100 * test.low:+.1f} to {100 * test.high:+.1f})"
-        )
-        scores = (f"{100 * value:.1f}" for value in (each.accuracy, each.accuracy_per_image))
-        rows.append([name, *scores, change or "", f"{test.p:.2g}" if test else ""])
-    title = f"CUB, {figures['kdrp'].images} test images"
-    print_table(title, "Proposer|Accuracy|Per image|KDRP less this, per image|p", rows)
+    print(f"\n### CUB, {figures['kdrp'].images} test images (times are for cub-times to tell)\n")
+    print(accuracy_table(figures))
 
 
 def cub_counts(data: Path, work: Path) -> None:
     test = every(zoomscout.read_dataset(data / "CUB_200_2011"), 5)
     models = {name: _bird_model(data, work, name) for name in ("kdrp", "random")}
-    models = {"kdrp": f"{models['kdrp']}@count=10000", "random": models["random"]}
+    models["kdrp, with variants"] = f"{models['kdrp']}@variants=true"
+    models["kdrp"] += "@count=10000"
     _print_counts(f"CUB, {len(test.samples)} test images", scored(test, models, by_count=True))
 
 

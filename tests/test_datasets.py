@@ -135,7 +135,7 @@ def test_real_sets(data, folder, split, images, objects):
         ("a.txt", "0 .5 .5 .1", "line 1: expected"),
         ("a.txt", "0 0,5 0,5 0,1 0,1", "line 1"),
         ("a.txt", "0 .5 .5 nan .1", "line 1"),
-        ("a.xml", voc((30, 1, 10, 10)), "a.xml: .*inverted"),
+        ("a.xml", voc((30, 1, 10, 10)), "a.xml, line 1: .*inverted"),
         ("a.xml", "<annotation><object>", "a.xml"),
         ("a.json", coco(bbox=[1, 1, -5, 5]), "annotation 1: .*inverted"),
         ("a.json", coco()[:-9], "a.json"),

@@ -57,6 +57,25 @@ def test_no_uec_photo_is_on_both_sides_of_a_split_or_a_fold(data):
         assert len({folds[name] for name in twins}) == 1
 
 
+def test_a_resized_copy_shares_its_fold_and_files_of_one_length_do_not(data, tmp_path):
+    samples = birds(data, "train", 10).samples
+    for number, sample in enumerate(samples):
+        Image.open(sample.path).resize((200, 150)).save(tmp_path / f"{number}.bmp")
+    Image.open(samples[1].path).reduce(2).save(tmp_path / "copy.jpg", quality=60)
+    files = [replace(samples[0], path=path) for path in sorted(tmp_path.iterdir())]
+    assert folds_of(files, 6) == [0, 1, 2, 3, 4, 5, 1]
+
+
+def test_a_results_file_scores_as_its_model_does(data, tmp_path):
+    sample = read_dataset(data / "cub200").samples[0]
+    row = {"label": sample.labels[0].name, "score": 0.1, "box": sample.labels[0].box}
+    (tmp_path / "a.jsonl").write_text(json.dumps({"image": str(sample.path), "detections": [row]}))
+    done = command(
+        "eval", data / "cub200", "--results", tmp_path / "a.jsonl", "--metric=accuracy", "--json"
+    )
+    assert [json.loads(done.stdout)[name] for name in ("TP", "FP", "FN")] == [1, 0, 234]
+
+
 def test_a_kdrp_model_names_one_bird_in_unseen_photos(data, kdrp):
     options = "--classes", ",".join(CLASSES), "--metric", "accuracy", "--json"
     done = command("eval", data / "cub200", "--model", kdrp, *options, "--device", "torch-cpu")
@@ -69,6 +88,8 @@ def test_a_kdrp_model_names_one_bird_in_unseen_photos(data, kdrp):
     )
     pair = np.tile(Image.open(photo), (1, 2, 1))
     assert len(finder(pair)) == 1 < len(zoomscout.detect(pair, kdrp, floor=0, device="torch-cpu"))
+    (other,) = set(CLASSES) - set(finder(photo).labels)
+    assert not zoomscout.detect(photo, kdrp, classes=other, device="torch-cpu")
     assert finder(np.zeros((3000, 4000, 3), np.uint8)).coverage.looks == 1
 
 

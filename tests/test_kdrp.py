@@ -17,7 +17,7 @@ from zoomscout import Detections, ZoomscoutError, boxes
 from zoomscout.datasets.dataset import Label, Sample
 from zoomscout.detectors import region_budget
 from zoomscout.evaluation.accuracy import accuracy_of, tally
-from zoomscout.evaluation.significance import paired
+from zoomscout.evaluation.significance import paired, pooled_interval
 from zoomscout.proposals.kdrp import KDRP, Density, draw_regions
 from zoomscout.proposals.keypoints import METHODS, find_keypoints, grey_of
 
@@ -156,6 +156,13 @@ def test_paired_tests_agree_with_scipy():
     )
     assert paired(a, b, "less").p == pytest.approx(theirs.pvalue / 2)
     assert paired(a, a).p == 1 and paired(a[:1], b[:1]) is None
+
+
+def test_the_pooled_interval_holds_the_difference():
+    first = np.tile([1.0, 0, 0], (400, 1))
+    second = np.where(np.arange(400)[:, None] < 40, [0, 1, 1], first)
+    low, high = pooled_interval(first, second)
+    assert 0.12 < low < 1 - 360 / 440 < high < 0.24 and pooled_interval(second, second) == (0, 0)
 
 
 def test_top_k_for_any_model_takes_boxes_of_any_score():

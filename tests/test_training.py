@@ -85,7 +85,8 @@ def test_the_paper_recipe_overfits_a_few_images(data, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"proposer": "rpn"}, {"proposer": "selective", "count": 500}, {"shared": False}]
+    "settings",
+    [{"proposer": "rpn"}, {"proposer": "selective", "count": 500, "folds": 0}, {"shared": False}],
 )
 def test_the_baselines_and_separate_convolutions_learn(data, tmp_path, settings):
     dataset = few_images(data, 2)

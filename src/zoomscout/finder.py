@@ -4,8 +4,11 @@ import math
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
+
+import numpy as np
 
 from zoomscout import boxes
 from zoomscout.auto.account import Account, Summary
@@ -70,10 +73,14 @@ class Finder:
         by_rank = chosen.top and not chosen.min_score  # auto still needs a score to go by
         self.min_score = DEFAULT_MIN_SCORE if by_rank else chosen.min_score
         self.floor = chosen.min_score if floor is None else min(floor, self.min_score)
-        self._fit_budget = self.detector.fit_budget if self.budget else None
+        self._counted = chosen.min_score
+        self._fitted_pixels = 0
         if self.detector.names:
             wanted = match_classes(wanted, self.detector.names)
-        self._observer = Observer(self.detector, frozenset(name.casefold() for name in wanted))
+        # A model that knows how many objects there are names them first, and is filtered after.
+        self._wanted_after = wanted if self.top and not top else []
+        seen = [] if self._wanted_after else wanted
+        self._observer = Observer(self.detector, frozenset(name.casefold() for name in seen))
         self._auto = Auto(recall, self.min_score, self.floor, evidence or Evidence())
         self._sweep, self._account = Sweep(), Account()
 
@@ -109,9 +116,7 @@ class Finder:
         return self._auto.evidence
 
     def _search(self, photo: Photo, zoom: Zoom, revised: bool = False) -> Result:
-        if self._fit_budget and self.budget:
-            self._fit_budget(photo, self.budget)
-            self._fit_budget = None
+        self._fit_budget(photo)
         start = time.perf_counter() - photo.decode_seconds
         # A revision under a budget could be worse than the result that it replaces.
         deadline = start + self.budget if self.budget and not revised else math.inf
@@ -121,11 +126,19 @@ class Finder:
             self._sweep.record(scan)
         coverage = _coverage(scan, revised)
         ms = (time.perf_counter() - start) * 1000
-        result = Result(
-            verdict.found.best(self.top), photo.path, photo.size, coverage, ms, photo.camera
-        )
-        self._account.add(result, verdict, self.min_score)
+        found = verdict.found.best(self.top)
+        if self._wanted_after:
+            found = found[np.isin(found.labels, self._wanted_after)]
+        result = Result(found, photo.path, photo.size, coverage, ms, photo.camera)
+        self._account.add(result, verdict, self._counted)
         return result
+
+    def _fit_budget(self, photo: Photo) -> None:
+        """On the first photo, and again on a much larger one, which takes longer to decode."""
+        fit, pixels = self.detector.fit_budget, math.prod(photo.size)
+        if fit and self.budget and pixels > 2 * self._fitted_pixels:
+            self._observer.see = replace(self.detector, predict=fit(photo, self.budget))
+            self._fitted_pixels = max(pixels, 1_000_000)
 
     def _run(self, scan: Scan, zoom: Zoom) -> Verdict:
         if zoom == "none":

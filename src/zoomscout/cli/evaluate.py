@@ -61,7 +61,9 @@ def evaluate(
         broken.append(str(error))
         complain(f"counted as missed: {error}")
 
-    selection = (stored_selection(model) if model else Selection()).unless(min_score, top)
+    # A results file is already its model's answer, whatever scores that took.
+    usual = Selection(0) if results and metric == "accuracy" else Selection()
+    selection = (stored_selection(model) if model else usual).unless(min_score, top)
     if results:
         found = read_predictions(results, labelled)
     else:
@@ -69,11 +71,12 @@ def evaluate(
         if missing := [path for path in paths if not path.is_file()]:
             raise ZoomscoutError(f"{missing[0]}: no such image ({len(missing)} are missing)")
         model = model or DEFAULT_MODEL
+        shared = scores.shared_classes(class_names(model), labelled.classes)
         own_floor = trained_folder(model)
         finder = Finder(
             model,
-            classes=scores.shared_classes(class_names(model), labelled.classes),
-            min_score=selection.min_score or DEFAULT_MIN_SCORE,
+            classes=None if selection.top and not top else shared,
+            min_score=DEFAULT_MIN_SCORE if selection.top else selection.min_score,
             floor=0 if own_floor else min(EVALUATION_FLOOR, selection.min_score),
             zoom=zoom,
             recall=recall,

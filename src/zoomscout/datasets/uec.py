@@ -3,6 +3,7 @@
 import zlib
 from pathlib import Path
 
+from zoomscout.datasets.copies import originals
 from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split, numbered_rows, parsing
 from zoomscout.datasets.orientation import turned
 from zoomscout.sources.photo import read_header
@@ -23,10 +24,9 @@ def read_uec(folder: Path, split: str | None) -> Dataset:
                 label = Label(name, (x1, y1, x2, y2), place=place)
             photos.setdefault(photo, Sample(folder / key / f"{photo}.jpg")).labels.append(label)
     samples = [turned(sample, *read_header(sample.path)) for sample in photos.values()]
-    chosen = [each for each in samples if split in ("all", _side_of(each.path))]
-    return Dataset(chosen, list(present.values()))
-
-
-def _side_of(photo: Path) -> str:
-    """By its contents, as some photos are there twice under different ids."""
-    return "test" if zlib.crc32(photo.read_bytes()) < TEST_SHARE * 2**32 else "train"
+    if split != "all":
+        # By the contents of its first copy, as some photos are there under two ids.
+        firsts = [samples[index].path for index in originals([each.path for each in samples])]
+        tested = [zlib.crc32(path.read_bytes()) < TEST_SHARE * 2**32 for path in firsts]
+        samples = [x for x, test in zip(samples, tested, strict=True) if test == (split == "test")]
+    return Dataset(samples, list(present.values()))

@@ -21,14 +21,15 @@ class Detector:
     """`predict` turns RGB crops into one Detections each. `names` are its classes, if known.
 
     `selection` is the model's own choice of boxes to report. `fit_budget`, given an image and the
-    seconds for one, makes a model that can trade accuracy for time keep to them from then on.
+    seconds for one, returns a `predict` that keeps to them, for a model that can trade accuracy
+    for time.
     """
 
     predict: Predict
     optics: Optics = field(default_factory=Optics)
     names: tuple[str, ...] | None = None
     selection: Selection = field(default_factory=Selection)
-    fit_budget: Callable[[Photo, float], None] | None = None
+    fit_budget: Callable[[Photo, float], Predict] | None = None
 
     def __call__(self, crops: list[Pixels]) -> Sequence[Detections]:
         results = self.predict(crops)

@@ -13,10 +13,7 @@ MARGIN = 0.95  # of the budget, as times vary from image to image
 
 
 def largest_count(run: Callable[[int], object], budget: float, spent: float) -> int:
-    """Fit seconds = a + b * count, then confirm by measuring. `spent` goes on other work.
-
-    The last call of `run` is with the count that is returned.
-    """
+    """Fit seconds = a + b * count, then confirm by measuring. `spent` goes on other work."""
 
     def seconds(count: int) -> float:
         times = []

@@ -11,7 +11,7 @@ import torch
 
 from zoomscout.boxes import Pixels, Size
 from zoomscout.detections import Detections
-from zoomscout.detectors.base import Detector
+from zoomscout.detectors.base import Detector, Predict
 from zoomscout.detectors.model_folder import BACKBONE, WEIGHTS, Card
 from zoomscout.detectors.region_budget import largest_count
 from zoomscout.detectors.trunk import Trunk, load_trunk
@@ -91,17 +91,20 @@ class TrainedModel:
         optics = Optics(card.design.side, card.design.long_side, tile_scale=scale)
         return Detector(predict, optics, card.classes, card.selection, self.fit if flat else None)
 
-    def fit(self, photo: Photo, budget: float) -> None:
-        """Set the count of regions, by the photo stretched to the shape that is slowest."""
-        design = self.card.design
-        slowest = design.long_side, design.side
+    def fit(self, photo: Photo, budget: float) -> Predict:
+        """With as many regions as fit, on the photo stretched to the shape that is slowest."""
+        slowest = self.card.design.long_side, self.card.design.side
+
+        def with_count(count: int) -> Predict:
+            card = replace(self.card, inference=replace(self.card.inference, count=count))
+            return replace(self, card=card).as_detector().predict
 
         def run(count: int) -> None:
-            self.card = replace(self.card, inference=replace(self.card.inference, count=count))
-            self.see(self._input(photo.read((0, 0, *photo.size), slowest)), slowest)
+            with_count(count)([photo.read((0, 0, *photo.size), slowest)])
 
         count = largest_count(run, budget, photo.decode_seconds)
         log.info("The budget allows %d regions an image on this machine.", count)
+        return with_count(count)
 
     def _input(self, pixels: Pixels) -> Input:
         photo = Photo(pixels)

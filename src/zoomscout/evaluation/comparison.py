@@ -13,7 +13,7 @@ from zoomscout.detections import Detections
 from zoomscout.evaluation.accuracy import accuracy_of, tallies
 from zoomscout.evaluation.recall import SIZES, coverage_of
 from zoomscout.evaluation.scores import evaluate, in_dataset_terms
-from zoomscout.evaluation.significance import Difference, paired
+from zoomscout.evaluation.significance import Difference, paired, pooled_interval
 from zoomscout.options import Metric
 
 IOUS = [step / 20 for step in range(10, 20)]
@@ -41,7 +41,8 @@ class Observation:
 class Figures:
     """Times and counts are means over the images. Scores and recalls run from 0 to 1.
 
-    The tests are of the first contender against this one: is it faster, and is it as accurate?
+    The tests are of the first contender against this one: is it faster, and is it as accurate an
+    image? `accuracy_interval` is that of the difference in pooled accuracy.
     """
 
     images: int
@@ -52,6 +53,7 @@ class Figures:
     accuracy: float | None = None
     accuracy_per_image: float | None = None
     accuracy_test: Difference | None = None
+    accuracy_interval: tuple[float, float] | None = None
     accuracy_by_count: dict[int, float] = field(default_factory=dict)
     proposer_ms: float | None = None
     proposals: float | None = None
@@ -80,6 +82,7 @@ def analyse(
             fields |= _accuracy(dataset, own, counts)
             if own is not first and first_counts is not None:
                 fields["accuracy_test"] = paired(accuracy_of(first_counts), accuracy_of(counts))
+                fields["accuracy_interval"] = pooled_interval(first_counts, counts)
         figures[name] = Figures(**fields, **_proposals(dataset, own, count))
     return figures
 
@@ -89,7 +92,7 @@ def _tallies(dataset: Dataset, answers: Sequence[Detections | None]) -> Floats |
     given = [each for each in answers if each is not None]
     if len(given) < len(answers):
         return None
-    return tallies(dataset.samples, in_dataset_terms(given, dataset.classes), 0)
+    return tallies(dataset.samples, in_dataset_terms(given, dataset.classes, warn=False), 0)
 
 
 def _accuracy(dataset: Dataset, seen: list[Observation], counts: Floats) -> dict[str, Any]:

@@ -42,8 +42,8 @@ def evaluate(
     `iou` is for VOC's AP and for accuracy, precision and recall. Those three count the boxes from
     `min_score` up, and with `top` only that many an image.
     """
+    chosen = in_dataset_terms(list(map(Selection(min_score, top), results)), dataset.classes, False)
     results = in_dataset_terms(results, dataset.classes)
-    chosen = list(map(Selection(min_score, top), results))
     outcomes = match(dataset.samples, results, iou)
     if not outcomes.totals:
         raise ZoomscoutError("nothing to score: every label is marked difficult or as a crowd")
@@ -100,12 +100,14 @@ def only_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
     return dataclasses.replace(dataset, samples=samples, classes=list(classes))
 
 
-def in_dataset_terms(results: Sequence[Detections], classes: Sequence[str]) -> list[Detections]:
+def in_dataset_terms(
+    results: Sequence[Detections], classes: Sequence[str], warn: bool = True
+) -> list[Detections]:
     """Use the data set's spelling, and leave out classes that it does not label."""
     by_key = {class_key(name): name for name in classes}
     seen = {name for found in results for name in found.labels.tolist()}
     spelling = {name: name if name in classes else by_key.get(class_key(name), "") for name in seen}
-    if seen and not any(spelling.values()):
+    if warn and seen and not any(spelling.values()):
         log.warning(
             "No detected class (%s) is among the data set's (%s).",
             ", ".join(sorted(seen)[:5]),

@@ -1,4 +1,4 @@
-"""Student's t-tests, paired by image, with equality as the null hypothesis."""
+"""Differences between two runs, paired by image. The t-tests' null hypothesis is equality."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,6 +7,9 @@ import numpy as np
 from scipy import stats
 
 from zoomscout.boxes import Floats
+from zoomscout.evaluation.accuracy import accuracy_of
+
+RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,15 @@ class Difference:
     low: float
     high: float
     p: float
+
+
+def pooled_interval(first: Floats, second: Floats) -> tuple[float, float]:
+    """The 95% bootstrap interval of the difference in accuracy, from each image's TP, FP, FN."""
+    random = np.random.default_rng(0)
+    draws = (random.integers(len(first), size=len(first)) for _ in range(RESAMPLES))
+    gaps = [accuracy_of(first[rows].sum(0)) - accuracy_of(second[rows].sum(0)) for rows in draws]
+    low, high = np.percentile(gaps, [2.5, 97.5])
+    return float(low), float(high)
 
 
 def paired(

@@ -28,23 +28,16 @@ def summary_table(figures: dict[str, Figures]) -> str:
 
 
 def accuracy_table(figures: dict[str, Figures]) -> str:
-    header = [
-        "",
-        "Accuracy",
-        "Per image",
-        "Proposer's share",
-        "First's accuracy",
-        "p",
-        "First's ms",
-        "p (faster)",
-    ]
+    header = ["", "Accuracy", "First less this", "Per image", "First less this", "p"]
+    header += ["Proposer's share", "First's ms less this", "p (faster)"]
     rows = [
         [
             name,
             _cell(each.accuracy, 100),
+            " to ".join(f"{100 * end:+.1f}" for end in each.accuracy_interval or ()) or "-",
             _cell(each.accuracy_per_image, 100),
-            f"{each.proposer_ms / each.ms:.0%}" if each.proposer_ms else "-",
             *_interval(each.accuracy_test, 100),
+            f"{each.proposer_ms / each.ms:.0%}" if each.proposer_ms else "-",
             *_interval(each.time_test, 1),
         ]
         for name, each in figures.items()

@@ -94,6 +94,14 @@ def read_header(path: Path) -> tuple[Size, int]:
         return (opened.height, opened.width) if turned else opened.size, orientation
 
 
+def read_thumbnail(path: Path, side: int) -> Pixels:
+    """Squeezed to a square. A JPEG is decoded at a fraction of its size."""
+    with _opened(path) as opened:
+        opened.draft("RGB", (4 * side, 4 * side))
+        photo = Photo(_to_rgb(_upright(opened)))
+    return photo.read((0, 0, *photo.size), (side, side))
+
+
 @contextmanager
 def _opened(path: str | Path) -> Iterator[Image.Image]:
     with _reading(path), Path(path).open("rb") as file, Image.open(file, formats=FORMATS) as opened:

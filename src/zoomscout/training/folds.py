@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import time
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 def best_threshold(final: Run) -> float:
     """That of the best mean accuracy. Each fold is a run like `final`, which comes after them."""
     count = final.recipe.schedule.folds
+    if math.isfinite(final.clock.limit):
+        log.info("Cross-validation takes half of the time left. --set folds=0 would spare it.")
     folds = folds_of(final.material.training, count)
     shelf, accuracies = Shelf(final.scratch / "folds"), []
     for fold in range(count):
@@ -44,7 +47,7 @@ def _score_fold(final: Run, held: list[bool], fold: int) -> Tensors:
     scratch = final.scratch / f"fold-{fold}-of-{count}" / "work"
     scratch.mkdir(parents=True, exist_ok=True)
     state, weights, slots = workspace.load_checkpoint(scratch, job)
-    seconds = max(final.clock.left(1), 0) / (count - fold + 1)
+    seconds = max(final.clock.left(1), 0) / (2 * count - fold)  # the final model has half
     run = replace(
         final,
         model=replace(final.model, network=copy.deepcopy(final.model.network)),

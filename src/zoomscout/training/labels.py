@@ -1,5 +1,6 @@
 """Choose what to train and validate on, and check it before any time is spent."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from zoomscout import boxes
+from zoomscout.datasets.copies import originals
 from zoomscout.datasets.dataset import (
     TRAINING,
     VALIDATION,
@@ -63,14 +65,14 @@ def gather(
 
 
 def folds_of(samples: Sequence[Sample], count: int) -> list[int]:
-    """Each sample's fold. Copies of one photo have one length, and so one fold."""
-    lengths = [sample.path.stat().st_size for sample in samples]
-    places = {length: place for place, length in enumerate(dict.fromkeys(lengths))}
+    """Each sample's fold. Copies of one photo share theirs."""
+    firsts = originals([sample.path for sample in samples]).tolist()
+    places = {first: place for place, first in enumerate(dict.fromkeys(firsts))}
     if len(places) < count:
         raise ZoomscoutError(
             f"{count} folds need as many different images, and there are {len(places)}"
         )
-    return [places[length] % count for length in lengths]
+    return [places[first] % count for first in firsts]
 
 
 def checked(sample: Sample, declared: Sequence[str]) -> Sample:
@@ -117,17 +119,28 @@ def _shuffled(samples: list[Sample]) -> list[Sample]:
     return [samples[index] for index in np.random.default_rng(0).permutation(len(samples))]
 
 
+def _mark(path: Path) -> tuple[int, int]:
+    """Tells files apart without reading them whole."""
+    length = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(length // 2)
+        return length, zlib.crc32(file.read(16384))
+
+
 def _hold_out(samples: list[Sample], count: int) -> tuple[list[Sample], list[Sample]]:
-    """The first image of each class is always trained on, as is any that may be a copy."""
+    """The first image of each class is always trained on, as is any file that is there twice."""
     if not 0 <= count < len(samples):
         raise ZoomscoutError(f"cannot hold out {count} of {len(samples)} images")
-    lengths = Counter(sample.path.stat().st_size for sample in samples)
+    if not count:
+        return samples, []
+    marks = [_mark(sample.path) for sample in samples]
+    repeats = Counter(marks)
     known: set[str] = set()
     training: list[Sample] = []
     validation: list[Sample] = []
-    for sample in samples:
+    for sample, mark in zip(samples, marks, strict=True):
         names = {label.name for label in sample.labels}
-        spare = names <= known and lengths[sample.path.stat().st_size] == 1
+        spare = names <= known and repeats[mark] == 1
         (validation if spare and len(validation) < count else training).append(sample)
         known |= names
     return training, validation

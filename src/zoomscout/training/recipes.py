@@ -96,8 +96,8 @@ def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
     implied: dict[str, Any] = {}
     if (proposer := changes.get("proposer")) in USUAL_COUNTS:
         implied |= {"count": USUAL_COUNTS[proposer], "nms": KDRP_NMS}
-    if proposer == "kdrp" and not changes.keys() & {"top", "min_score"}:
-        implied["folds"] = KDRP_FOLDS
+        if not changes.keys() & {"top", "min_score"}:
+            implied["folds"] = KDRP_FOLDS
     if "steps" in changes:
         implied["epochs"] = 0
     if "epochs" in changes:

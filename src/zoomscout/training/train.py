@@ -29,6 +29,7 @@ from zoomscout.networks.hub import fingerprint
 from zoomscout.networks.regions import MIN_SIDE
 from zoomscout.networks.weights import load_tensors, save_tensors
 from zoomscout.options import RecipeName, Report
+from zoomscout.proposals.flat import USUAL_COUNTS, flat_proposer
 from zoomscout.training import workspace
 from zoomscout.training.clock import Clock
 from zoomscout.training.examples import Examples, size_of
@@ -74,6 +75,8 @@ def train(
         raise ZoomscoutError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     place = torch_device(device)
     chosen = recipe_for(recipe, settings, on_gpu=place.type == "cuda")
+    if chosen.design.proposer in USUAL_COUNTS:  # what OpenCV lacks should show before any work
+        flat_proposer(chosen.design.proposer, chosen.inference)(np.zeros((32, 32, 3), np.uint8), 1)
     material = gather(dataset, split, split_classes(classes), holdout)
     _check_sizes(material, chosen.design)
     if chosen.schedule.folds:
@@ -165,5 +168,6 @@ def _job(material: Material, recipe: Recipe, seed: int) -> str:
         for sample in material.training
     ]
     stages = recipe.schedule.joint, recipe.schedule.optimiser, recipe.schedule.folds
-    facts = labels, material.classes, recipe.design, recipe.lessons, stages, seed
+    regions = recipe.inference.keypoints, recipe.inference.variants
+    facts = regions, labels, material.classes, recipe.design, recipe.lessons, stages, seed
     return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
