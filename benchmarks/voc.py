@@ -15,6 +15,7 @@ from benchmarks.systems import print_table
 from benchmarks.trainings import a_core_each, every, scored, trained, trained_whole
 from zoomscout.comparing import observe
 from zoomscout.datasets.dataset import Dataset
+from zoomscout.detectors.model_folder import CARD, parse_changes
 from zoomscout.evaluation.comparison import Figures, Observation
 from zoomscout.evaluation.plots import write_plots
 from zoomscout.evaluation.tables import write_tables
@@ -100,12 +101,13 @@ def ablations(data: Path, work: Path) -> None:
     test = every(zoomscout.read_dataset(voc, "test"), 10)
     trained_whole(voc, work, "fast", MODELS["fast"])
 
-    def short(name: str, core: int) -> str:
-        options = ["--recipe", "fast", "--seed", str(int(name == "another seed"))]
-        trained_whole(voc, work, f"short/{name}", options + _set(f"{SHORT} {TRAINED[name]}"), core)
-        return f"{work}/short/{name}"
-
-    models = a_core_each({name: partial(short, name) for name in TRAINED})
+    training = every(zoomscout.read_dataset(voc, "trainval"), 5)
+    models = {name: f"{work}/short/{name}" for name in TRAINED}
+    for name, out in models.items():
+        if not Path(out, CARD).exists():
+            settings = {"seed": int(name == "another seed"), "features": work / "features"}
+            settings |= parse_changes(f"{SHORT} {TRAINED[name]}".split())
+            zoomscout.train(training, out, recipe="fast", holdout=0, **settings)
     models |= {f"`fast`, {name}": f"{work}/fast{changes}" for name, changes in RUN.items()}
     rows = [[name, *_cells(each)] for name, each in scored(test, models).items()]
     print_table(f"Ablations, {len(test.samples)} test images", f"Model|{COLUMNS}", rows)
@@ -137,7 +139,7 @@ def coco(data: Path, work: Path) -> None:
     whole = zoomscout.read_dataset(data / "coco-500")
     samples = random.Random(0).sample(whole.samples, len(whole.samples))
     test = replace(whole, samples=samples[: len(samples) // 5])
-    if not (work / "coco" / "zoomscout.json").exists():
+    if not (work / "coco" / CARD).exists():
         training = replace(whole, samples=samples[len(test.samples) :])
         zoomscout.train(training, work / "coco", recipe="fast", holdout=0)
     finder = zoomscout.Finder(work / "coco", floor=0)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from zoomscout.writers.pictures import draw as draw
     from zoomscout.writers.results_file import ResultsFile as ResultsFile
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that the command's help does not wait for numpy and OpenCV.
 _HOMES = {
