@@ -28,7 +28,7 @@ MODELS = {
     "accurate-rpn": ["--recipe", "accurate", "--proposer", "rpn"],
 }
 TIMED_IMAGES = 40
-SHORT, PUBLISHED_STEPS = "steps=150", "steps=250"
+SHORT, PUBLISHED_STEPS = "steps=130", "steps=200"
 # Each undoes one departure of the default from the published method.
 TRAINED = {
     "default": "",
@@ -43,7 +43,7 @@ TRAINED = {
     "published mining": "balanced=false mining_runs=8",
     "published background": "background_iou=0.1 difficult=false",
     "SGD": "optimiser=sgd decay=0.0005 clip=20",
-    "four stages": "joint=false steps=75",
+    "four stages": "joint=false steps=65",
 }
 RUN = {
     "default": "",
@@ -98,7 +98,7 @@ def times(data: Path, work: Path) -> None:
 
 def ablations(data: Path, work: Path) -> None:
     voc = data / "VOC2007"
-    test = every(zoomscout.read_dataset(voc, "test"), 10)
+    test = every(zoomscout.read_dataset(voc, "test"), 16)
     trained_whole(voc, work, "fast", MODELS["fast"])
 
     training = every(zoomscout.read_dataset(voc, "trainval"), 5)
@@ -118,7 +118,7 @@ def published(data: Path, work: Path) -> None:
     voc = data / "VOC2007"
     frozen = f"backbone=dinov2-small frozen=true side=448 long_side=448 {PUBLISHED_STEPS}"
     cost = trained_whole(voc, work, "published", ["--recipe", "paper", *_set(frozen)])
-    test = every(zoomscout.read_dataset(voc, "test"), 10)
+    test = every(zoomscout.read_dataset(voc, "test"), 16)
     (figures,) = scored(test, {"published": f"{work}/published"}).values()
     title = f"The published method, {PUBLISHED_STEPS} of {PAPER.schedule.steps}"
     print_table(
