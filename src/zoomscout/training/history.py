@@ -30,6 +30,6 @@ def write_history(out: Path, recipe: Recipe, progress: Progress, facts: dict[str
             axes.plot([row["at"] for row in rows], values, marker=".", label=name)
         if rows:
             axes.legend()
-    losses.set_ylim(bottom=0)
+    losses.set_yscale("log")
     scores.set_ylim(0, 1)
     figure.savefig(out / PLOT, dpi=100)
