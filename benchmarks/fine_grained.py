@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -23,8 +24,10 @@ TIMED_IMAGES = 40
 
 def cub(data: Path, work: Path) -> None:
     figures = scored(zoomscout.read_dataset(data / "CUB_200_2011"), _birds(data, work))
-    print(f"\n### CUB, {figures['kdrp'].images} test images (times are for cub-times to tell)\n")
-    print(accuracy_table(figures))
+    print(f"\n### CUB, {figures['kdrp'].images} test images\n")
+    # The models shared their backbone's pass, so these times would mislead.
+    untimed = {name: replace(x, proposer_ms=None, time_test=None) for name, x in figures.items()}
+    print(accuracy_table(untimed))
 
 
 def cub_counts(data: Path, work: Path) -> None:
