@@ -31,7 +31,7 @@ def write_plots(figures: dict[str, Figures], out: Path) -> None:
             for place, each in enumerate(proposers.values()):
                 plot(axes, each, place, len(proposers))
             lines = [Patch(color=f"C{n}") for n in range(len(proposers))]
-            axes.legend(lines, list(proposers))
+            figure.legend(lines, list(proposers), loc="outside lower center")
             figure.savefig(out / f"{name}.png", dpi=110)
 
 
@@ -64,11 +64,11 @@ def _by_size(axes: Axes, figures: Figures, place: int, count: int) -> None:
 
 
 def _anchors(axes: Axes, figures: Figures, place: int, _: int) -> None:
-    if counts := figures.images_by_anchors:
-        edges = np.unique(np.floor(1.25 ** np.arange(np.log(max(counts)) / np.log(1.25) + 2)))
-        bins, weights = [*edges, edges[-1] + 1], list(counts.values())
-        axes.hist(list(counts), bins, weights=weights, color=f"C{place}", alpha=0.6)
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter("")
+    counts = figures.images_by_anchors
+    edges = np.unique(np.floor(1.25 ** np.arange(np.log(max(counts)) / np.log(1.25) + 2)))
+    bins, weights = [*edges, edges[-1] + 1], list(counts.values())
+    axes.hist(list(counts), bins, weights=weights, color=f"C{place}", alpha=0.6)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.set(xlabel="Anchors an image", ylabel="Images")

@@ -15,7 +15,6 @@ from zoomscout.networks.regions import OffsetScale, Truth, View
 
 FOREGROUND_IOU, FOREGROUND_SHARE = 0.5, 0.25
 BEST_OF_CLASS = 100
-REGIONS_AT_ONCE = 512  # bounds the memory that pooling takes
 
 
 class FastRCNN(nn.Module):
@@ -31,7 +30,7 @@ class FastRCNN(nn.Module):
 
     def forward(self, read: Read, regions: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (regions, classes) and standardised offsets (regions, classes, 4)."""
-        hidden = self.layer(torch.cat([read(part) for part in regions.split(REGIONS_AT_ONCE)]))
+        hidden = self.layer(read(regions))
         return self.scores(hidden).float(), self.offsets(hidden).float().unflatten(1, (-1, 4))
 
     def adopt(self, weights: dict[str, Tensor]) -> None:

@@ -10,6 +10,7 @@ from zoomscout.networks.design import Design
 from zoomscout.networks.regions import View, sides, within
 
 BINS = 7
+REGIONS_AT_ONCE = 512  # bounds the memory that pooling takes
 
 Read = Callable[[Tensor], Tensor]
 
@@ -82,7 +83,7 @@ class RegionReader(nn.Module):
             vectors: Tensor = self.layer(pooled)
             return vectors
 
-        return read
+        return lambda regions: torch.cat([read(part) for part in regions.split(REGIONS_AT_ONCE)])
 
 
 def hidden_layer(inputs: int, outputs: int, dropout: float) -> nn.Sequential:

@@ -72,9 +72,8 @@ class Run:
         rate = getattr(schedule, setting)
         schedule = replace(schedule, steps=steps, rate=rate)
         network = self.model.network
-        slow = (
-            self.recipe.design.proposer == "selective"
-        )  # so its regions are kept with the features
+        # Selective search is slow, so its regions are kept with the features.
+        slow = self.recipe.design.proposer == "selective"
         folder = self.examples.shelf.folder.with_name("selective")
         proposals = Shelf(folder if slow else self.scratch / f"stage-{progress.stage}")
         recipe = replace(self.recipe, schedule=schedule)

@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from zoomscout.networks import regions as geometry
 from zoomscout.networks.design import Design, Inference, Lessons
-from zoomscout.networks.fast_rcnn import REGIONS_AT_ONCE
 from zoomscout.networks.pooling import Read, RegionReader, hidden_layer, output_layer
 from zoomscout.networks.regions import Extent, OffsetScale, Truth, View
 from zoomscout.proposals.aznet import labels, mining
@@ -106,7 +105,7 @@ class AZNet(LearnedProposer):
         return {name: total / max(len(regions), 1) for name, total in sums.items()}, found
 
     def _ask(self, read: Read, batch: Batch[Tensor]) -> Answers:
-        shared = torch.cat([read(part) for part in batch.regions.split(REGIONS_AT_ONCE)])
+        shared = read(batch.regions)
         adjacent = self.adjacency(shared)
         offsets = self.offsets(adjacent).float().unflatten(1, (BOXES, 4))
         return Answers(
