@@ -120,6 +120,6 @@ def _birds(data: Path, work: Path) -> dict[str, str]:
 
 
 def _bird_model(data: Path, work: Path, proposer: str, core: int | None = None) -> str:
-    options = ["--recipe", "fast", "--proposer", proposer, "--top", "1"]
+    options = ["--recipe", "subject", "--proposer", proposer, "--top", "1"]
     trained_whole(data / "CUB_200_2011", work, f"cub/{proposer}", options, core)
     return f"{work}/cub/{proposer}"

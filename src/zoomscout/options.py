@@ -6,7 +6,7 @@ from typing import Literal
 Zoom = Literal["auto", "hints", "tiles", "none"]
 Metric = Literal["coco", "voc07", "voc", "accuracy"]
 ProposerName = Literal["aznet", "kdrp", "rpn", "selective", "random"]
-RecipeName = Literal["auto", "fast", "accurate", "paper", "paper-coco"]
+RecipeName = Literal["auto", "fast", "accurate", "subject", "paper", "paper-coco"]
 Report = Callable[[str, float], None]  # what is being done, and the share of it that is
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"

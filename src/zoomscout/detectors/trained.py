@@ -67,10 +67,11 @@ class TrainedModel:
             start = time.perf_counter()
             proposed = self.network.propose(image, inference, view)
             seconds = time.perf_counter() - start
+            subject = self.network.subject(image.tensor) if self.network.subject else None
 
         def with_first(count: int) -> Detections:
             with torch.no_grad(), mixed_precision(self.device):
-                results = self.network.head.detect(view, proposed.boxes[:count], inference)
+                results = self.network.head.detect(view, proposed.boxes[:count], inference, subject)
             boxes, scores, classes = (each.cpu().numpy() for each in results)
             return Detections(boxes * stretch, scores, np.array(self.card.classes)[classes - 1])
 

@@ -23,6 +23,11 @@ Trunk = Callable[[Pixels], Tensor]
 log = logging.getLogger(__name__)
 
 
+def trunk_key(blueprint: Blueprint, weights: Path) -> str:
+    """The same for trunks that give the same features."""
+    return fingerprint([weights]) + "-summary" * blueprint.summary
+
+
 def load_trunk(blueprint: Blueprint, weights: Path, device_name: str) -> Trunk:
     device = torch_device(device_name)
 
@@ -36,7 +41,7 @@ def load_trunk(blueprint: Blueprint, weights: Path, device_name: str) -> Trunk:
         convert(backbone(), (side, side) if side else None, folder / cache.GRAPH)
 
     if device.type == "cpu" and device_name != "torch-cpu":
-        graph = cache.kept(fingerprint([weights]), export) / cache.GRAPH
+        graph = cache.kept(trunk_key(blueprint, weights), export) / cache.GRAPH
         if graph.exists():
             runtime = OpenVinoRuntime(graph)
             return lambda pixels: torch.from_numpy(runtime.infer(pixels)[0])

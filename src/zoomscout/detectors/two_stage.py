@@ -12,6 +12,7 @@ from zoomscout.networks.design import Blueprint, Design, Inference
 from zoomscout.networks.fast_rcnn import FastRCNN
 from zoomscout.networks.neck import Neck
 from zoomscout.networks.regions import Extent, View
+from zoomscout.networks.subject import Subject
 from zoomscout.proposals.aznet.network import AZNet
 from zoomscout.proposals.flat import flat_proposer
 from zoomscout.proposals.learned import Found, LearnedProposer
@@ -50,6 +51,7 @@ class TwoStage(nn.Module):
             None if design.shared or not self.proposer else copy.deepcopy(self.neck)
         )
         self.head = FastRCNN(design, self.neck.channels, classes)
+        self.subject = Subject(blueprint.widths[-1], classes) if design.subject else None
 
     def view(self, image: Input) -> View:
         return View(self.neck(image.tensor), image.size)

@@ -49,12 +49,14 @@ class Backbone(nn.Module):
             ]
         states = self.body(pixel_values=image, output_hidden_states=True).hidden_states
         rows, columns = (side // self.body.config.patch_size for side in image.shape[2:])
-        return [
-            states[(len(states) - 1) * quarter // 4][:, -rows * columns :]
-            .reshape(1, rows, columns, self.body.config.hidden_size)
-            .permute(0, 3, 1, 2)
-            for quarter in (2, 3, 4)
-        ]
+        maps = []
+        for quarter in (2, 3, 4):
+            tokens = states[(len(states) - 1) * quarter // 4]
+            grid = tokens[:, -rows * columns :].reshape(1, rows, columns, tokens.shape[2])
+            if self.blueprint.summary:
+                grid = _under(tokens[:, None, :1], grid)
+            maps.append(grid.permute(0, 3, 1, 2))
+        return maps
 
     def forward(self, pixels: Tensor) -> Tensor:
         """The deep maps on one grid, each normalised, as (1, rows, columns, channels)."""
@@ -63,7 +65,10 @@ class Backbone(nn.Module):
         if self.blueprint.library == "timm":
             deep = [functional.interpolate(x, deep[0].shape[2:], mode="bilinear") for x in deep]
         pairs = zip(deep, widths, strict=True)
-        return torch.cat([functional.layer_norm(x.permute(0, 2, 3, 1), [n]) for x, n in pairs], -1)
+        grid = torch.cat([functional.layer_norm(x.permute(0, 2, 3, 1), [n]) for x, n in pairs], -1)
+        if self.blueprint.summary and self.blueprint.library == "timm":
+            return _under(grid.mean((1, 2), keepdim=True), grid)
+        return grid
 
 
 class FineTuned(nn.Module):
@@ -106,6 +111,10 @@ def pretrained_backbone(name: str) -> tuple[Backbone, Path]:
     widths, stride = tuple(each.shape[1] for each in deep), round(side / deep[0].shape[2])
     backbone.blueprint = replace(backbone.blueprint, stride=stride, widths=widths)
     return backbone, folder
+
+
+def _under(summary: Tensor, grid: Tensor) -> Tensor:
+    return torch.cat([summary.expand_as(grid[:, :1]), grid], 1)
 
 
 def _hub_name(name: str) -> str:

@@ -16,7 +16,10 @@ Width = Annotated[int, Meta(ge=0, le=8192, multiple_of=8)]
 
 @dataclass(frozen=True)
 class Blueprint:
-    """What rebuilds a backbone. `widths` are the channels of the deep maps that it gives."""
+    """What rebuilds a backbone. `widths` are the channels of the deep maps that it gives.
+
+    With `summary`, the maps begin with one more row, each cell of which sums up the whole image.
+    """
 
     library: Literal["dinov2", "timm"]
     config: dict[str, Any]
@@ -25,6 +28,7 @@ class Blueprint:
     fixed_side: int | None = None
     stride: int = 1
     widths: tuple[int, ...] = ()
+    summary: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Design:
     context: Share = 0.0
     hidden: Annotated[int, Meta(ge=8, le=8192)] = 4096
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    subject: bool = False
 
     def scale(self, size: Size) -> float:
         """Input pixels an image pixel."""

@@ -15,6 +15,7 @@ from zoomscout.networks.regions import OffsetScale, Truth, View
 
 FOREGROUND_IOU, FOREGROUND_SHARE = 0.5, 0.25
 BEST_OF_CLASS = 100
+OWN_SAY = 0.25  # the weight of a region's logits beside those of the photo's subject
 
 
 class FastRCNN(nn.Module):
@@ -65,9 +66,9 @@ class FastRCNN(nn.Module):
         return {"class": class_loss / count, "class box": box_loss / count}
 
     def detect(
-        self, view: View, proposals: Tensor, inference: Inference
+        self, view: View, proposals: Tensor, inference: Inference, subject: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes, scores and classes, best first."""
+        """Boxes, scores and classes, best first. `subject` holds the whole photo's logits."""
         read = self.reader(view)
 
         def judge(regions: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,7 +76,11 @@ class FastRCNN(nn.Module):
             boxes = regions[:, None].expand_as(offsets)
             if inference.regress:
                 boxes = geometry.decode(boxes, self.scale.undo(offsets))
-            return logits.softmax(1)[:, 1:], geometry.clip(boxes[:, 1:], view.size)
+            scores = logits.softmax(1)[:, 1:]
+            if subject is not None:
+                named = (subject + OWN_SAY * logits[:, 1:]).softmax(1)
+                scores = scores.sum(1, keepdim=True) * named
+            return scores, geometry.clip(boxes[:, 1:], view.size)
 
         scores, boxes = judge(proposals)
         if inference.second_pass:

@@ -18,6 +18,7 @@ class Neck(nn.Module):
         super().__init__()
         self.inputs, self.dropout = sum(blueprint.widths[-design.maps :]), design.dropout
         self.channels = design.neck or self.inputs
+        self.first_row = int(blueprint.summary)
         self.blocks = nn.ModuleList()
         if design.neck:
             self.local = nn.Linear(self.inputs, design.neck)
@@ -25,7 +26,7 @@ class Neck(nn.Module):
             self.blocks.extend(_Block(design.neck, dilation) for dilation in DILATIONS)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = features[..., -self.inputs :]
+        features = features[:, self.first_row :, :, -self.inputs :]
         if self.blocks:
             # Whole channels are dropped, as a random number for each value is slow.
             kept = functional.dropout(features.new_ones(self.inputs), self.dropout, self.training)

@@ -84,11 +84,28 @@ ACCURATE = replace(
     design=replace(FAST.design, backbone="facebook/dinov2-base"),
     schedule=replace(FAST.schedule, anchors=41),
 )
-RECIPES = {"paper": PAPER, "paper-coco": PAPER_COCO, "fast": FAST, "accurate": ACCURATE}
+# A large subject needs fewer pixels, which pays for the backbone that tells look-alikes apart.
+SUBJECT = replace(FAST, design=replace(ACCURATE.design, side=308, long_side=308, subject=True))
+RECIPES = {
+    "paper": PAPER,
+    "paper-coco": PAPER_COCO,
+    "fast": FAST,
+    "accurate": ACCURATE,
+    "subject": SUBJECT,
+}
 
 
 def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
-    """`auto` is `accurate` on a GPU, where the larger backbone costs little, and else `fast`."""
+    """`auto` is `accurate` on a GPU, where the larger backbone costs little, and else `fast`.
+
+    For a flat proposer and one object a photo, it is `subject`.
+    """
+    if (
+        name == "auto"
+        and changes.get("proposer") in USUAL_COUNTS
+        and changes.get("top") in (1, "1")
+    ):
+        name = "subject"
     if name == "auto":
         name = "accurate" if on_gpu else "fast"
     if name not in RECIPES:
@@ -98,6 +115,8 @@ def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
         implied |= {"count": USUAL_COUNTS[proposer], "nms": KDRP_NMS}
         if not changes.keys() & {"top", "min_score"}:
             implied["folds"] = KDRP_FOLDS
+    if "frozen" in changes and not changed([Design()], {"frozen": changes["frozen"]})[0].frozen:
+        implied["subject"] = False
     if "steps" in changes:
         implied["epochs"] = 0
     if "epochs" in changes:
@@ -106,6 +125,8 @@ def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
         implied["long_side"] = changes["side"]
     recipe = Recipe(*changed(list(vars(RECIPES[name]).values()), implied | dict(changes)))
     methods_in(recipe.inference.keypoints)
+    if recipe.design.subject and not recipe.design.frozen:
+        raise ZoomscoutError("subject=true needs a frozen backbone")
     if recipe.schedule.folds == 1:
         raise ZoomscoutError("folds must be 0, for no cross-validation, or 2 or more")
     return recipe

@@ -12,6 +12,7 @@ from zoomscout.datasets.dataset import Sample
 from zoomscout.detectors.two_stage import TwoStage
 from zoomscout.networks.devices import mixed_precision
 from zoomscout.networks.regions import Truth
+from zoomscout.networks.subject import Subject
 from zoomscout.networks.weights import Tensors
 from zoomscout.proposals.flat import USUAL_COUNTS
 from zoomscout.training.clock import until
@@ -77,6 +78,8 @@ class Course:
         torch.manual_seed(self.seed)
         self.network.eval()
 
+        if self.stage.detector and self.network.subject:
+            self._fit_subject(self.network.subject)
         schedule = self.recipe.schedule
         most = min(CALIBRATION_IMAGES, 2 * len(self.samples), schedule.steps * schedule.images)
         first = map(self._example, until(range(most), seconds))
@@ -94,6 +97,16 @@ class Course:
         count = self.recipe.schedule.images
         each = [self._losses(*self._example(step * count + n)) for n in range(count)]
         return {name: torch.stack([x[name] for x in each]).mean() for name in each[0]}
+
+    def _fit_subject(self, subject: Subject) -> None:
+        rows, classes = [], []
+        for sample in self.samples:
+            summary = subject.summary(self.examples.input(sample).tensor).cpu().clone()
+            present = self.examples.truth(sample, False, True).classes.unique() - 1
+            rows += [summary] * len(present)
+            classes.append(present)
+        if rows:
+            subject.fit(torch.stack(rows), torch.cat(classes))
 
     def _example(self, place: int) -> tuple[Sample, bool, Truth]:
         """Every image comes once in an epoch, mirrored in every other one."""

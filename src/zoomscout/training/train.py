@@ -20,12 +20,12 @@ from zoomscout.datasets.dataset import Dataset
 from zoomscout.detectors.base import split_classes
 from zoomscout.detectors.model_folder import BACKBONE, FORMAT, WEIGHTS, Card, write_card
 from zoomscout.detectors.trained import TrainedModel, open_trunk
+from zoomscout.detectors.trunk import trunk_key
 from zoomscout.detectors.two_stage import TwoStage
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.backbones import pretrained_backbone
 from zoomscout.networks.design import Design
 from zoomscout.networks.devices import torch_device
-from zoomscout.networks.hub import fingerprint
 from zoomscout.networks.regions import MIN_SIDE
 from zoomscout.networks.weights import load_tensors, save_tensors
 from zoomscout.options import RecipeName, Report
@@ -88,8 +88,8 @@ def train(
             log.info("Resuming stage %d at step %d.", state.progress.stage + 1, state.progress.step)
             clock = replace(clock, start=clock.start - state.progress.seconds)
         torch.manual_seed(seed)
-        model = _untrained(material, chosen, out, device)
-        backbone = fingerprint([out / BACKBONE]) if chosen.design.frozen else "pixels"
+        model, frozen = _untrained(material, chosen, out, device), chosen.design.frozen
+        backbone = trunk_key(model.card.blueprint, out / BACKBONE) if frozen else "pixels"
         shelf = Shelf(Path(features or scratch) / backbone)
         examples = Examples(model.card, model.trunk, shelf, place)
         material = _prepared(material, examples, state.images, clock, on_progress)
@@ -126,7 +126,8 @@ def _untrained(material: Material, recipe: Recipe, out: Path, device: str) -> Tr
     backbone, folder = pretrained_backbone(design.backbone)
     scales = [design.scale(size_of(sample)) for sample in material.training]
     tile_scale = float(np.percentile(scales, 5))
-    classes, blueprint = tuple(material.classes), backbone.blueprint
+    classes = tuple(material.classes)
+    blueprint = replace(backbone.blueprint, summary=design.subject)
     card = Card(FORMAT, classes, design, recipe.inference, tile_scale, blueprint)
     network = TwoStage(design, blueprint, len(classes), backbone)
     if design.frozen:
