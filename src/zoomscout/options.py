@@ -6,10 +6,11 @@ from typing import Literal
 Zoom = Literal["auto", "hints", "tiles", "none"]
 Metric = Literal["coco", "voc07", "voc", "accuracy"]
 ProposerName = Literal["aznet", "kdrp", "rpn", "selective", "random"]
-RecipeName = Literal["auto", "fast", "accurate", "subject", "paper", "paper-coco"]
+RecipeName = Literal["auto", "fast", "accurate", "subject", "scenes", "paper", "paper-coco"]
 Report = Callable[[str, float], None]  # what is being done, and the share of it that is
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
+SMALL_BACKBONE = "timm/resnet18.a1_in1k"
 DEFAULT_MIN_SCORE = 0.5
 DEFAULT_KEYPOINTS = "shi-tomasi+orb+star"
 DEFAULT_RECALL = 0.95

@@ -87,7 +87,8 @@ def scale_for(targets: Floats, layout: Layout) -> Floats:
     """The closest scale if an object is small; else the tiles', halved while it stays clear."""
     longest = boxes.sides(targets).max(axis=-1).clip(min=1)
     halvings: Floats = np.floor(np.log2(longest * layout.tile_scale / CLEAR_SIDE)).clip(min=0)
-    closest = CLOSEST if layout.optics.flexible else layout.tile_scale
+    free = layout.optics.flexible and not layout.optics.tile_scale
+    closest = CLOSEST if free else layout.tile_scale
     return np.where(halvings, layout.tile_scale / 2**halvings, closest)
 
 

@@ -26,6 +26,7 @@ from zoomscout.search.windows import Optics
 from zoomscout.sources.photo import Photo
 
 NEVER_TILED = 1e-6  # a tile scale that no image is large enough to need
+PROPOSALS_A_BOX = 2  # with fewer, a window is too crowded to be sure of
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +91,9 @@ class TrainedModel:
         # A flat proposer is for subjects that are large in the picture, which tiles would cut up.
         scale = NEVER_TILED if flat else card.tile_scale
         optics = Optics(card.design.side, card.design.long_side, tile_scale=scale)
+        if card.design.scenes:
+            side, room = round(card.design.side / scale), card.inference.count // PROPOSALS_A_BOX
+            optics = Optics(side, side, True, max(room, 1), card.inference.floor, scale)
         return Detector(predict, optics, card.classes, card.selection, self.fit if flat else None)
 
     def fit(self, photo: Photo, budget: float) -> Predict:

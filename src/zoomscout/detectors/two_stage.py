@@ -11,6 +11,7 @@ from zoomscout.networks.backbones import Backbone, FineTuned
 from zoomscout.networks.design import Blueprint, Design, Inference
 from zoomscout.networks.fast_rcnn import FastRCNN
 from zoomscout.networks.neck import Neck
+from zoomscout.networks.pyramid import Pyramid
 from zoomscout.networks.regions import Extent, View
 from zoomscout.networks.subject import Subject
 from zoomscout.proposals.aznet.network import AZNet
@@ -38,9 +39,13 @@ class TwoStage(nn.Module):
         self, design: Design, blueprint: Blueprint, classes: int, start: Backbone | None = None
     ):
         super().__init__()
-        self.neck: Neck | FineTuned = (
-            Neck(design, blueprint) if design.frozen else FineTuned(start or Backbone(blueprint))
-        )
+        self.neck: Neck | FineTuned | Pyramid
+        if design.frozen:
+            self.neck = Neck(design, blueprint)
+        elif design.scenes:
+            self.neck = Pyramid(start or Backbone(blueprint), design.neck)
+        else:
+            self.neck = FineTuned(start or Backbone(blueprint))
         self.proposer_name = design.proposer
         self.proposer: LearnedProposer | None = None
         if design.proposer == "aznet":

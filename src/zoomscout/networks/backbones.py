@@ -1,6 +1,7 @@
 """Pretrained networks that turn pixels into a feature map: DINOv2, or any of timm's."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -77,38 +78,52 @@ class FineTuned(nn.Module):
     def __init__(self, backbone: Backbone):
         super().__init__()
         self.backbone = backbone
-        side = backbone.blueprint.fixed_side or 224
-        maps = backbone.maps(torch.zeros(1, side, side, 3, dtype=torch.uint8))
-        strides = [side / each.shape[2] for each in maps]
+        maps, strides = freeze_early(backbone, 3)  # conv1 and conv2 in VGG16
         fine = [index for index, stride in enumerate(strides) if stride < 2 * FINEST_STRIDE]
         self.index = max(fine, default=0)
         self.channels = maps[self.index].shape[1]
-        # Whatever lies before stride 4 stays as it is: conv1 and conv2 in VGG16.
-        if early := [each.sum() for each, stride in zip(maps, strides, strict=True) if stride < 3]:
-            weights = [each for each in backbone.parameters() if each.requires_grad]
-            slopes = torch.autograd.grad(early[-1], weights, allow_unused=True)
-            for weight, slope in zip(weights, slopes, strict=True):
-                weight.requires_grad_(slope is None)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.backbone.maps(pixels)[self.index]
 
 
-def pretrained_backbone(name: str) -> tuple[Backbone, Path]:
-    """By a timm name, a DINOv2 name, or a hub name or folder of either; and its folder."""
+def freeze_early(backbone: Backbone, below: float) -> tuple[list[Tensor], list[float]]:
+    """Keep what makes the maps of a smaller stride as it is. Gives trial maps and their strides."""
+    maps, strides = _probe(backbone)
+    if early := [each.sum() for each, stride in zip(maps, strides, strict=True) if stride < below]:
+        weights = [each for each in backbone.parameters() if each.requires_grad]
+        slopes = torch.autograd.grad(early[-1], weights, allow_unused=True)
+        for weight, slope in zip(weights, slopes, strict=True):
+            weight.requires_grad_(slope is None)
+    return maps, strides
+
+
+def _probe(backbone: Backbone) -> tuple[list[Tensor], list[float]]:
+    side = backbone.blueprint.fixed_side or 224
+    with torch.enable_grad():
+        maps = backbone.maps(torch.zeros(1, side, side, 3, dtype=torch.uint8))
+    return maps, [side / each.shape[2] for each in maps]
+
+
+def pretrained_backbone(name: str, coarsest: float = math.inf) -> tuple[Backbone, Path]:
+    """By a timm name, a DINOv2 name, or a hub name or folder of either; and its folder.
+
+    Stages of a stride past `coarsest` are left out.
+    """
     folder = hub.locate(_hub_name(name), needs=())
     try:
         backbone = Backbone(_blueprint(json.loads((folder / "config.json").read_bytes())), folder)
-        side = backbone.blueprint.fixed_side or 224
-        with torch.no_grad():
-            maps = backbone.maps(torch.zeros(1, side, side, 3, dtype=torch.uint8))
+        maps, strides = _probe(backbone)
+        if 0 < (kept := sum(stride <= coarsest for stride in strides)) < len(maps):
+            config = backbone.blueprint.config | {"out_indices": list(range(kept))}
+            backbone = Backbone(replace(backbone.blueprint, config=config), folder)
+            maps, strides = maps[:kept], strides[:kept]
     except Exception as error:  # each architecture fails in its own way
         raise ZoomscoutError(
             f"{name}: not a usable timm or DINOv2 backbone ({first_line(error)})"
         ) from error
-    deep = [each for each in maps if side / each.shape[2] >= FINEST_STRIDE] or maps[-1:]
-    deep = deep[-MOST_MAPS:]
-    widths, stride = tuple(each.shape[1] for each in deep), round(side / deep[0].shape[2])
+    count = min(max(sum(stride >= FINEST_STRIDE for stride in strides), 1), MOST_MAPS)
+    widths, stride = tuple(each.shape[1] for each in maps[-count:]), round(strides[-count])
     backbone.blueprint = replace(backbone.blueprint, stride=stride, widths=widths)
     return backbone, folder
 

@@ -49,9 +49,12 @@ class Design:
     hidden: Annotated[int, Meta(ge=8, le=8192)] = 4096
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.5
     subject: bool = False
+    scenes: bool = False
 
     def scale(self, size: Size) -> float:
-        """Input pixels an image pixel."""
+        """Input pixels an image pixel. Windows of a scene come already resized."""
+        if self.scenes:
+            return 1
         return min(self.side / min(size), self.long_side / max(size))
 
     def input_size(self, size: Size, blueprint: Blueprint) -> Size:
@@ -77,6 +80,7 @@ class Inference:
     region_seed: Annotated[int, Meta(ge=0)] = 0
     regress: bool = True
     second_pass: Annotated[int, Meta(ge=0)] = 0
+    best_of_class: Count = 100
     floor: Share = 0.0
     nms: Share = 0.4
     vote: Share = 1.0

@@ -14,7 +14,6 @@ from zoomscout.networks.pooling import Read, RegionReader, hidden_layer, output_
 from zoomscout.networks.regions import OffsetScale, Truth, View
 
 FOREGROUND_IOU, FOREGROUND_SHARE = 0.5, 0.25
-BEST_OF_CLASS = 100
 OWN_SAY = 0.25  # the weight of a region's logits beside those of the photo's subject
 
 
@@ -88,7 +87,7 @@ class FastRCNN(nn.Module):
             rows = confidence.topk(min(inference.second_pass, len(confidence))).indices
             again = judge(boxes[rows, column[rows]])
             scores, boxes = torch.cat([scores, again[0]]), torch.cat([boxes, again[1]])
-        best = scores.topk(min(BEST_OF_CLASS, len(scores)), dim=0)
+        best = scores.topk(min(inference.best_of_class, len(scores)), dim=0)
         rank, column = (best.values >= inference.floor).nonzero().unbind(1)
         boxes, scores = boxes[best.indices[rank, column], column], best.values[rank, column]
         classes = column + 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from zoomscout.boxes import Size
+from zoomscout.boxes import Pixels, Size
 from zoomscout.datasets.dataset import Label, Sample
 from zoomscout.detectors.model_folder import Card
 from zoomscout.detectors.trained import network_pixels, working_size
@@ -48,7 +48,7 @@ class Examples:
                 if done == WARM:
                     self._check_room(packed["levels"].nbytes * min(len(samples), seconds / took))
             else:
-                open_photo(sample.path)
+                self._read(sample)
             report(done / len(samples))
         return list(samples[:done])
 
@@ -60,7 +60,7 @@ class Examples:
     def input(self, sample: Sample, mirrored: bool = False, with_pixels: bool = False) -> Input:
         """Frozen features are mirrored as they are, which spares a second pass of the backbone."""
         frozen = self.card.design.frozen
-        pixels = open_photo(sample.path).pixels if with_pixels or not frozen else None
+        pixels = self._read(sample) if with_pixels or not frozen else None
         if frozen:
             packed = {name: x.to(self.device) for name, x in self._features(sample)[0].items()}
             tensor = unpack(packed, self._precision)
@@ -92,6 +92,9 @@ class Examples:
             int(self.digest(sample)[:7], 16) * 2 + mirrored,
         )
 
+    def _read(self, sample: Sample) -> Pixels:
+        return open_photo(sample.path).pixels
+
     def _features(self, sample: Sample) -> tuple[Tensors, float]:
         width, height = self.card.design.input_size(size_of(sample), self.card.blueprint)
         return self.shelf.get(
@@ -104,7 +107,7 @@ class Examples:
         room = shutil.disk_usage(folder).free + sum(x.stat().st_size for x in folder.iterdir())
         if needed > room:
             raise ZoomscoutError(
-                f"{folder}: the features need about {needed / 1e9:.0f} GB and there is room for "
+                f"{folder}: training needs about {needed / 1e9:.0f} GB and there is room for "
                 f"{room / 1e9:.0f}; name a folder on a larger disk with --features"
             )
 

@@ -11,6 +11,7 @@ from timm.optim.muon import Muon
 from torch import Tensor, nn
 
 from zoomscout.errors import ZoomscoutError
+from zoomscout.networks.backbones import Backbone
 from zoomscout.networks.devices import mixed_precision
 from zoomscout.training.recipes import Schedule
 
@@ -34,11 +35,19 @@ class Progress:
 
 def optimiser_for(modules: Iterable[nn.Module], schedule: Schedule) -> torch.optim.Optimizer:
     """Biases do not decay, and under SGD they learn twice as fast, as in Caffe."""
-    learning = [each for module in modules for each in module.parameters() if each.requires_grad]
+    whole = nn.ModuleList(modules)
+    learning = [each for each in whole.parameters() if each.requires_grad]
+    backbones = nn.ModuleList(each for each in whole.modules() if isinstance(each, Backbone))
+    gentle = set(backbones.parameters()) if schedule.backbone_pace < 1 else set()
     sgd = schedule.optimiser == "sgd"
     groups = [
-        {"params": [x for x in learning if x.ndim > 1], "weight_decay": schedule.decay, "pace": 1},
-        {"params": [x for x in learning if x.ndim <= 1], "weight_decay": 0, "pace": 1 + sgd},
+        {
+            "params": [x for x in learning if (x.ndim > 1, x in gentle) == (matrix, pretrained)],
+            "weight_decay": schedule.decay * matrix,
+            "pace": (1 + (sgd and not matrix)) * (schedule.backbone_pace if pretrained else 1),
+        }
+        for pretrained in (False, True)
+        for matrix in (True, False)
     ]
     if sgd:
         return torch.optim.SGD(groups, schedule.rate, MOMENTUM, fused=True)

@@ -9,6 +9,7 @@ from msgspec import Meta
 from zoomscout.detectors.model_folder import changed
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.design import Count, Design, Inference, Lessons, Share
+from zoomscout.options import SMALL_BACKBONE
 from zoomscout.proposals.flat import USUAL_COUNTS
 from zoomscout.proposals.keypoints import methods_in
 
@@ -28,6 +29,7 @@ class Schedule:
     images: Count = 1
     rate: Positive = 1e-3
     detector_rate: Positive | None = None
+    backbone_pace: Share = 1
     drop_every: Annotated[float, Meta(gt=0, le=1)] = 0.75
     decay: Share = 5e-4
     clip: Positive = 20
@@ -86,12 +88,38 @@ ACCURATE = replace(
 )
 # A large subject needs fewer pixels, which pays for the backbone that tells look-alikes apart.
 SUBJECT = replace(FAST, design=replace(ACCURATE.design, side=308, long_side=308, subject=True))
+SCENES = Recipe(
+    replace(
+        FAST.design,
+        backbone=SMALL_BACKBONE,
+        frozen=False,
+        neck=96,
+        thin=16,
+        context=0.3,
+        hidden=256,
+        dropout=0,
+        scenes=True,
+    ),
+    replace(FAST.lessons, regions=192, mining_runs=1, difficult=False),
+    replace(FAST.schedule, steps=3000, epochs=0, images=3, backbone_pace=0.4, anchors=None),
+    Inference(
+        count=400,
+        threshold=0.2,
+        proposal_floor=0.03,
+        proposal_nms=0.6,
+        best_of_class=400,
+        floor=0.02,
+        nms=0.3,
+        vote=0.6,
+    ),
+)
 RECIPES = {
     "paper": PAPER,
     "paper-coco": PAPER_COCO,
     "fast": FAST,
     "accurate": ACCURATE,
     "subject": SUBJECT,
+    "scenes": SCENES,
 }
 
 
@@ -127,6 +155,9 @@ def recipe_for(name: str, changes: Mapping[str, Any], on_gpu: bool) -> Recipe:
     methods_in(recipe.inference.keypoints)
     if recipe.design.subject and not recipe.design.frozen:
         raise ZoomscoutError("subject=true needs a frozen backbone")
+    design = recipe.design
+    if design.scenes and (design.frozen or not design.neck or design.proposer in USUAL_COUNTS):
+        raise ZoomscoutError("large scenes need aznet or rpn, a neck, and a backbone that learns")
     if recipe.schedule.folds == 1:
         raise ZoomscoutError("folds must be 0, for no cross-validation, or 2 or more")
     return recipe

@@ -15,8 +15,7 @@ import msgspec
 import numpy as np
 import torch
 
-from zoomscout import boxes
-from zoomscout.datasets.dataset import Dataset
+from zoomscout.datasets.dataset import Dataset, Sample
 from zoomscout.detectors.base import split_classes
 from zoomscout.detectors.model_folder import BACKBONE, FORMAT, WEIGHTS, Card, write_card
 from zoomscout.detectors.trained import TrainedModel, open_trunk
@@ -24,9 +23,8 @@ from zoomscout.detectors.trunk import trunk_key
 from zoomscout.detectors.two_stage import TwoStage
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.backbones import pretrained_backbone
-from zoomscout.networks.design import Design
 from zoomscout.networks.devices import torch_device
-from zoomscout.networks.regions import MIN_SIDE
+from zoomscout.networks.pyramid import COARSEST
 from zoomscout.networks.weights import load_tensors, save_tensors
 from zoomscout.options import RecipeName, Report
 from zoomscout.proposals.flat import USUAL_COUNTS, flat_proposer
@@ -37,10 +35,12 @@ from zoomscout.training.folds import best_threshold
 from zoomscout.training.labels import Material, folds_of, gather
 from zoomscout.training.recipes import Recipe, recipe_for
 from zoomscout.training.run import Run
+from zoomscout.training.scenes import Scenes, cutouts, lost_share, scale_and_side
 from zoomscout.training.shelf import Shelf
 
 FEATURE_SHARE, HELD_OUT_FEATURE_SHARE = 0.6, 0.04  # of a time limit
 MOST_LOST = 1 / 3
+WINDOWS, HELD_OUT_WINDOWS = 12_000, 100
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def train(
     if chosen.design.proposer in USUAL_COUNTS:  # what OpenCV lacks should show before any work
         flat_proposer(chosen.design.proposer, chosen.inference)(np.zeros((32, 32, 3), np.uint8), 1)
     material = gather(dataset, split, split_classes(classes), holdout)
-    _check_sizes(material, chosen.design)
+    chosen = _fitted(recipe, settings, chosen, material.training)
     if chosen.schedule.folds:
         folds_of(material.training, chosen.schedule.folds)
     job = _job(material, chosen, seed)
@@ -91,9 +91,13 @@ def train(
         model, frozen = _untrained(material, chosen, out, device), chosen.design.frozen
         backbone = trunk_key(model.card.blueprint, out / BACKBONE) if frozen else "pixels"
         shelf = Shelf(Path(features or scratch) / backbone)
-        examples = Examples(model.card, model.trunk, shelf, place)
+        examples = (Scenes if chosen.design.scenes else Examples)(
+            model.card, model.trunk, shelf, place
+        )
         material = _prepared(material, examples, state.images, clock, on_progress)
         state = replace(state, images=len(material.training))
+        if chosen.design.scenes:
+            material = _in_windows(material, model.card)
         run = Run(model, chosen, material, examples, state, scratch, clock, seed, on_progress)
         if not weights:
             run.save(None)  # from here on, the folder belongs to this job
@@ -106,26 +110,39 @@ def train(
     return out
 
 
-def _check_sizes(material: Material, design: Design) -> None:
-    """Images are seen whole, so on a large one a small object shrinks past any proposal's reach."""
-    shrunk = [boxes.sides(x.boxes) * min(1, design.scale(size_of(x))) for x in material.training]
-    extents = np.concatenate(shrunk)
-    lost = np.mean(extents.prod(1) < 0.5 * extents.clip(min=MIN_SIDE).prod(1))
+def _fitted(name: str, changes: dict[str, Any], whole: Recipe, scenes: list[Sample]) -> Recipe:
+    """`whole` sees an image in one look, which leaves small objects past any proposal's reach."""
+    lost = 0 if whole.design.scenes else lost_share(scenes, whole.design)
+    free = name == "auto" and whole.design.proposer not in USUAL_COUNTS and "side" not in changes
+    if whole.design.scenes or (free and lost > MOST_LOST / 2):
+        return recipe_for("scenes", {"side": scale_and_side(scenes)[1]} | changes, on_gpu=False)
     message = (
         f"{lost:.0%} of the objects are too small to be proposed once an image is shrunk to "
-        f"{design.long_side} pixels: raise that with --set side=N, or cut the images into tiles"
+        f"{whole.design.long_side} pixels: use --recipe scenes, or raise that with --set side=N"
     )
     if lost > MOST_LOST:
         raise ZoomscoutError(message)
     if lost > MOST_LOST / 2:
         log.warning("%s.", message)
+    return whole
+
+
+def _in_windows(material: Material, card: Card) -> Material:
+    scale, side = card.tile_scale, card.design.side
+    log.info("Large scenes: training on windows of %.0f px, at scale %g.", side / scale, scale)
+    training = cutouts(material.training, scale, side, WINDOWS)
+    return Material(
+        material.classes, training, cutouts(material.validation, scale, side, HELD_OUT_WINDOWS)
+    )
 
 
 def _untrained(material: Material, recipe: Recipe, out: Path, device: str) -> TrainedModel:
     design, place = recipe.design, torch_device(device)
-    backbone, folder = pretrained_backbone(design.backbone)
+    backbone, folder = pretrained_backbone(design.backbone, COARSEST if design.scenes else math.inf)
     scales = [design.scale(size_of(sample)) for sample in material.training]
     tile_scale = float(np.percentile(scales, 5))
+    if design.scenes:
+        tile_scale = scale_and_side(material.training)[0]
     classes = tuple(material.classes)
     blueprint = replace(backbone.blueprint, summary=design.subject)
     card = Card(FORMAT, classes, design, recipe.inference, tile_scale, blueprint)
