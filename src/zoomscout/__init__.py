@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from zoomscout.proposing import propose as propose
     from zoomscout.results import Result as Result
     from zoomscout.search.windows import Optics as Optics
+    from zoomscout.teaching import teach as teach
     from zoomscout.training.train import train as train
     from zoomscout.writers.pictures import draw as draw
     from zoomscout.writers.results_file import ResultsFile as ResultsFile
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that the command's help does not wait for numpy and OpenCV.
 _HOMES = {
@@ -46,6 +47,7 @@ _HOMES = {
     "load_detector": "detectors.load",
     "propose": "proposing",
     "read_dataset": "datasets.layouts",
+    "teach": "teaching",
     "train": "training.train",
 }
 

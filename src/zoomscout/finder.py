@@ -3,17 +3,20 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from typing import Any, get_args
 
 import numpy as np
 
 from zoomscout import boxes
 from zoomscout.auto.account import Account, Summary
+from zoomscout.auto.candidates import Cue, Hints, Scouting
 from zoomscout.auto.evidence import Evidence
 from zoomscout.auto.policy import Auto, Verdict
+from zoomscout.auto.scout import Scout, load_scout, read_scout
 from zoomscout.cues.hints import search_hints
 from zoomscout.cues.sweep import Sweep
 from zoomscout.cues.tiles import search_tiles
@@ -26,6 +29,10 @@ from zoomscout.search.scan import Observer, Scan
 from zoomscout.search.windows import CLOSER, Layout
 from zoomscout.sources.files import OnError, read_ahead, readable
 from zoomscout.sources.photo import ImageInput, Photo, open_photo
+from zoomscout.training.scout.apprentice import Apprentice
+from zoomscout.training.scout.calibration import School
+
+EARNED = "auto", "scout"  # the modes that skip only on evidence, and under audit
 
 
 class Finder:
@@ -37,7 +44,9 @@ class Finder:
     min_score: the score from which a box counts as an object; by default the model's, or 0.5.
     top: return only this many boxes, the best over all classes.
     floor: also return boxes down to this score, as AP needs. Recall does not cover them.
-    zoom: "auto", "hints", "tiles" or "none".
+    zoom: "auto", "scout", "hints", "tiles" or "none".
+    scout: the file of a taught scout; by default the model's own, if it has one.
+    teach: let "auto" teach itself a scout, on a job that repays it.
     recall: the share of what tiles would find that "auto" must keep before it skips.
     budget: the time for one image, in seconds or as text such as "500ms".
     device: "auto", "cpu", "torch-cpu", or a torch device such as "cuda:0".
@@ -53,6 +62,8 @@ class Finder:
         top: int | None = None,
         floor: float | None = None,
         zoom: Zoom = "auto",
+        scout: str | PathLike[str] | None = None,
+        teach: bool = True,
         recall: float = DEFAULT_RECALL,
         budget: float | str | None = None,
         device: str = "auto",
@@ -61,11 +72,12 @@ class Finder:
         self.zoom, self.budget = zoom, _seconds(budget)
         if zoom not in get_args(Zoom):
             raise ZoomscoutError(f"zoom must be one of {', '.join(get_args(Zoom))}, not {zoom!r}")
-        if not (0 <= (min_score or 0) <= 1 and (floor or 0) >= 0):
-            raise ZoomscoutError("the minimum score and the floor must be from 0 to 1")
-        if not 0.1 <= recall <= 1:
-            raise ZoomscoutError(f"recall must be from 0.1 to 1, not {recall}")
+        check_levels(min_score, floor, recall)
+        if scout and zoom not in EARNED:
+            raise ZoomscoutError(f"zoom {zoom} uses no scout: leave out one of the two")
         wanted = split_classes(classes)
+        if scout:
+            wanted = read_scout(scout)[0].classes_for(wanted)
         self.detector = load_detector(model, wanted, device)
         # Whoever asks for a floor wants the weak boxes, whatever number the model would keep.
         chosen = self.detector.selection.unless(min_score, top)
@@ -81,11 +93,24 @@ class Finder:
         self._wanted_after = wanted if self.top and not top else []
         seen = [] if self._wanted_after else wanted
         self._observer = Observer(self.detector, frozenset(name.casefold() for name in seen))
-        self._auto = Auto(recall, self.min_score, self.floor, evidence or Evidence())
+        cues: list[Cue] = [Hints()] if zoom == "auto" else []
+        self._auto = Auto(cues, recall, self.min_score, self.floor, evidence or Evidence())
         self._sweep, self._account = Sweep(), Account()
+        self.scout: Scout | None = None
+        self._apprentice = None
+        if (scout := scout or self.detector.scout) and zoom in EARNED:
+            self._adopt(load_scout(scout, self.detector, device))
+        elif zoom == "scout":
+            raise ZoomscoutError("zoom scout needs a scout: make one with zoomscout teach")
+        elif (
+            zoom == "auto" and teach and not self.budget and (effort := self.detector.optics.effort)
+        ):
+            school = School(self.detector, seen, self.min_score, recall, device, keep=False)
+            self._apprentice = Apprentice(school, effort)
 
     def __call__(self, image: ImageInput) -> Result:
         """Search a path, a Pillow image or an RGB array."""
+        self._teach_if_it_pays(None)
         return self._search(open_photo(image), self.zoom)
 
     def stream(self, images: Iterable[ImageInput], on_error: OnError = None) -> Iterator[Result]:
@@ -93,7 +118,9 @@ class Finder:
 
         An unreadable image raises ImageError, or is passed to `on_error` and left out.
         """
-        for decoding in read_ahead(images):
+        total = len(images) if isinstance(images, Sized) else None
+        for done, decoding in enumerate(read_ahead(images)):
+            self._teach_if_it_pays(total and total - done)
             if photo := readable(decoding.result, on_error):
                 yield self._search(photo, self.zoom)
             del photo, decoding
@@ -115,15 +142,26 @@ class Finder:
     def evidence(self) -> Evidence:
         return self._auto.evidence
 
+    def _adopt(self, scout: Scout) -> None:
+        evidence = scout.evidence_for([*self._observer.classes], self.min_score)
+        self._auto.adopt(Scouting(scout), evidence, scout.card.objects)
+        self.scout, self._apprentice = scout, None
+
+    def _teach_if_it_pays(self, left: int | None) -> None:
+        if self._apprentice and (scout := self._apprentice.scout_if_it_pays(left)):
+            self._adopt(scout)
+
     def _search(self, photo: Photo, zoom: Zoom, revised: bool = False) -> Result:
         self._fit_budget(photo)
         start = time.perf_counter() - photo.decode_seconds
         # A revision under a budget could be worse than the result that it replaces.
         deadline = start + self.budget if self.budget and not revised else math.inf
         scan = Scan(photo, Layout(photo.size, self.detector.optics), self._observer, deadline)
-        verdict = self._auto.search(scan, self._sweep) if zoom == "auto" else self._run(scan, zoom)
+        verdict = self._auto.search(scan, self._sweep) if zoom in EARNED else self._run(scan, zoom)
         if self.budget:
             self._sweep.record(scan)
+        if self._apprentice:
+            self._apprentice.watch(scan, photo)
         coverage = _coverage(scan, revised)
         ms = (time.perf_counter() - start) * 1000
         found = verdict.found.best(self.top)
@@ -156,15 +194,22 @@ def detect(image: ImageInput, model: Model = DEFAULT_MODEL, **options: Any) -> R
     return Finder(model, **options)(photo)
 
 
+def check_levels(min_score: float | None, floor: float | None, recall: float) -> None:
+    if not (0 <= (min_score or 0) <= 1 and (floor or 0) >= 0):
+        raise ZoomscoutError("the minimum score and the floor must be from 0 to 1")
+    if not 0.1 <= recall <= 1:
+        raise ZoomscoutError(f"recall must be from 0.1 to 1, not {recall}")
+
+
 def _coverage(scan: Scan, revised: bool) -> Coverage:
     layout = scan.layout
     close = boxes.as_boxes(
         [each.region for each in scan.looks if each.scale * CLOSER > layout.tile_scale]
     )
     share = 1.0
-    if not all(tile in scan.looks for tile in layout.tiles):
+    if not scan.looked_everywhere:
         share = boxes.covered_area(close) / math.prod(layout.size)
-    return Coverage(len(scan.looks), close, share, scan.cut_short, revised)
+    return Coverage(scan.count, close, share, scan.cut_short, revised)
 
 
 def _seconds(budget: float | str | None) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
-Zoom = Literal["auto", "hints", "tiles", "none"]
+Zoom = Literal["auto", "hints", "scout", "tiles", "none"]
 Metric = Literal["coco", "voc07", "voc", "accuracy"]
 ProposerName = Literal["aznet", "kdrp", "rpn", "selective", "random"]
 RecipeName = Literal["auto", "fast", "accurate", "subject", "scenes", "paper", "paper-coco"]
@@ -14,4 +14,5 @@ SMALL_BACKBONE = "timm/resnet18.a1_in1k"
 DEFAULT_MIN_SCORE = 0.5
 DEFAULT_KEYPOINTS = "shi-tomasi+orb+star"
 DEFAULT_RECALL = 0.95
+TEACHING_STEPS = 900
 EVALUATION_FLOOR = 0.05

@@ -26,6 +26,11 @@ def appearance_of(scan: Scan) -> Appearance:
     )
 
 
+def within_range(image: Appearance, dullest: Appearance, liveliest: Appearance) -> bool:
+    """Of the images that a scout was taught on. Haze hides objects sooner than sharpness does."""
+    return all(dullest[n] - 1 <= image[n] <= liveliest[n] + above for n, above in enumerate((1, 2)))
+
+
 def speaks_for(tried: Appearance, image: Appearance) -> bool:
     """Whether a trial bears on an image. What a coarse survey caught, a finer one will."""
     *differences, finer = (a - b for a, b in zip(tried, image, strict=True))

@@ -14,8 +14,8 @@ LEARNING = 0.3
 class Drift:
     """Two cumulative sums, against what images searched whole have held."""
 
-    def __init__(self) -> None:
-        self._count: float | None = None
+    def __init__(self, count: float | None = None) -> None:
+        self._count = count
         self._log_size: float | None = None
         self._shortfall = self._shrinkage = 0.0
 
@@ -32,7 +32,9 @@ class Drift:
             self.learn(found)
             return False
         self._shortfall = max(0, self._shortfall + FEWER * self._count - len(found))
-        if len(found) and self._log_size is not None:
+        if len(found) and self._log_size is None:
+            self._log_size = _log_size(found)
+        elif len(found) and self._log_size is not None:
             step = self._log_size + np.log(SMALLER) - _log_size(found)
             self._shrinkage = max(0, self._shrinkage + step * min(len(found), WEIGHED))
         return self._shortfall > max(3, self._count / 2) or self._shrinkage > SIZE_ALARM

@@ -17,17 +17,22 @@ CONFIDENCE = 0.9
 MARGIN = 0.05  # how far below the wanted recall the lower bound, or any one class, may lie
 KEPT = 600  # the newest trials
 SURPRISE, RECENT = 0.01, 30
-FORMAT = 1
+FORMAT = 2
+HINTS = "hints"
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One confirmed object. `reach` is the first of the cue's reaches that led to it, if any."""
+    """One confirmed object. `reach` is the first of the cue's reaches that led to it, if any.
+
+    `cue` is "hints", or a scout's digest.
+    """
 
     label: str
     box: tuple[float, ...]
     reach: int | None
     appearance: Appearance
+    cue: str = HINTS
 
     def caught(self, reach: int) -> bool:
         return self.reach is not None and self.reach <= reach
@@ -60,6 +65,12 @@ class Estimate:
         lower = betaincinv(caught, total - caught + 1, 1 - CONFIDENCE)
         return cls((caught + 0.5) / (total + 1), float(lower))
 
+    def __str__(self) -> str:
+        return f"{self.recall:.2f} (90% interval {math.floor(self.lower * 100) / 100:.2f} to 1)"
+
+    def suffices(self, recall: float) -> bool:
+        return self.lower >= recall - MARGIN
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -74,10 +85,9 @@ class Evidence:
         """Both, with the trials that they share counted once."""
         return Evidence(tuple(dict.fromkeys(self.trials + other.trials))[-KEPT:])
 
-    def like(self, appearance: Appearance) -> "Evidence":
-        return Evidence(
-            tuple(each for each in self.trials if speaks_for(each.appearance, appearance))
-        )
+    def like(self, appearance: Appearance, cue: str = HINTS) -> "Evidence":
+        own = (each for each in self.trials if each.cue == cue)
+        return Evidence(tuple(each for each in own if speaks_for(each.appearance, appearance)))
 
     def without(self, trials: Iterable[Trial]) -> "Evidence":
         dropped = set(trials)
@@ -91,7 +101,7 @@ class Evidence:
         caught = sum(each.caught(reach) for each in self.trials)
         return (
             caught >= recall * len(self)
-            and self.estimate(reach).lower >= recall - MARGIN
+            and self.estimate(reach).suffices(recall)
             and not self.refutes(reach, recall)
         )
 
@@ -116,11 +126,11 @@ class Evidence:
     @classmethod
     def from_json(cls, text: str) -> Self:
         stored = json.loads(text)
-        if stored["format"] != FORMAT:
+        if stored["format"] > FORMAT:
             raise ValueError(f"evidence of format {stored['format']} needs a newer zoomscout")
         return cls(
             tuple(
-                Trial(label, tuple(box), reach, tuple(appearance))
-                for label, box, reach, appearance in stored["trials"]
+                Trial(label, tuple(box), reach, tuple(appearance), *cue)
+                for label, box, reach, appearance, *cue in stored["trials"]
             )
         )

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from zoomscout import boxes
 from zoomscout.auto.appearance import Appearance
+from zoomscout.auto.candidates import Cue
 from zoomscout.auto.evidence import Evidence, Trial
-from zoomscout.cues.hints import REACHES, hint_windows, scale_for, well_inside, window_around
+from zoomscout.cues.hints import well_inside, window_around
 from zoomscout.detections import Detections
-from zoomscout.search.looks import shown_whole
 from zoomscout.search.scan import Scan
-from zoomscout.search.windows import CLOSER, Layout, Window
+from zoomscout.search.windows import Layout, Window
 
 MOST_TRIALS = 64  # an image
 FEW_TRIALS = 5  # a class
@@ -28,10 +29,11 @@ def dearest_trial(layout: Layout) -> float:
 class Examiner:
     """Trials on one image. `known` is the evidence from images like it."""
 
-    def __init__(self, scan: Scan, appearance: Appearance, known: Evidence, min_score: float):
-        self.scan, self.appearance, self.known, self.min_score = scan, appearance, known, min_score
-        self._plans: dict[tuple[Window, int], list[Window]] = {}
-        self._centred: list[Window] = []
+    def __init__(
+        self, scan: Scan, cue: Cue, appearance: Appearance, known: Evidence, min_score: float
+    ):
+        self.scan, self.cue, self.appearance, self.known = scan, cue, appearance, known
+        self._witness = Witness(scan, min_score)
         self._tested = Counter(trial.label for trial in known.trials)
         self.untested: set[str] = set()  # classes that were found, yet have had no turn
 
@@ -49,11 +51,11 @@ class Examiner:
             if min(allowance, scan.pixels_left()) < reserve or len(trials) == MOST_TRIALS:
                 break
             self.untested.discard(target.labels[0])
-            before = len(scan.looks)
+            before = scan.spent
             trial = self._try(target, survey)
             if trial and not any(map(trial.overlaps, trials)):
                 trials.append(trial)
-            allowance -= layout.cost(*list(scan.looks)[before:])
+            allowance -= scan.spent - before
         return Evidence(tuple(trials))
 
     def _drawn(
@@ -77,17 +79,23 @@ class Examiner:
 
     def _try(self, target: Detections, survey: Window) -> Trial | None:
         """None for an object already counted, and for one that no second look confirms."""
-        seen_again = self._reports(self.scan.layout.overview, target) or self._reports(
-            survey, target
-        )
-        reach = 0 if seen_again else self._first_reach(target, survey)
+        reports = partial(self._witness.reports, target=target)
+        reach, seen_again = self.cue.test(self.scan, target.boxes[0], survey, reports)
         box = tuple(target.boxes[0].round(1).tolist())
-        trial = Trial(str(target.labels[0]), box, reach, self.appearance)
+        trial = Trial(str(target.labels[0]), box, reach, self.appearance, self.cue.name)
         if any(map(trial.repeats, self.known.trials)):
             return None
-        return trial if seen_again or self._reports(self._centred_on(target), target) else None
+        return trial if seen_again or self._witness.confirms(target) else None
 
-    def _reports(self, window: Window, target: Detections) -> bool:
+
+class Witness:
+    """Second looks at one image's objects."""
+
+    def __init__(self, scan: Scan, min_score: float):
+        self.scan, self.min_score = scan, min_score
+        self._centred: list[Window] = []
+
+    def reports(self, window: Window, target: Detections) -> bool:
         self.scan.run([window])
         if window not in self.scan.looks:  # the budget ran out
             return False
@@ -95,23 +103,12 @@ class Examiner:
         same = (found.labels == target.labels[0]) & (found.scores >= self.min_score)
         return bool((boxes.iou(found.boxes[same], target.boxes[0]) >= SAME_PLACE).any())
 
-    def _first_reach(self, target: Detections, survey: Window) -> int | None:
+    def confirms(self, target: Detections) -> bool:
+        """By a centred look. Neighbours share one, as they would share a hint's window."""
         layout, box = self.scan.layout, target.boxes[0]
-        needed = float(scale_for(box, layout)) / CLOSER
-        for index, reach in enumerate(REACHES if survey in self.scan.looks else ()):
-            if (survey, index) not in self._plans:
-                self._plans[survey, index] = hint_windows(self.scan.looks[survey], layout, reach)
-            if shown_whole(box[None], np.array([needed]), self._plans[survey, index], layout.size):
-                return index
-        return None
-
-    def _centred_on(self, target: Detections) -> Window:
-        """Neighbours share a look, as they would share a hint's window."""
-        layout, box = self.scan.layout, target.boxes[0]
-        for window in self._centred:
-            if well_inside(box, window, layout):
-                return window
-        extent = boxes.sides(box).max() * layout.tile_scale
-        scale = layout.tile_scale * min(1, layout.optics.side / 2 / extent)
-        self._centred.append(window_around(box, scale, layout))
-        return self._centred[-1]
+        window = next((each for each in self._centred if well_inside(box, each, layout)), None)
+        if not window:
+            extent = boxes.sides(box).max() * layout.tile_scale
+            scale = layout.tile_scale * min(1, layout.optics.side / 2 / extent)
+            self._centred.append(window := window_around(box, scale, layout))
+        return self.reports(window, target)

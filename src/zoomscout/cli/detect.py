@@ -11,9 +11,7 @@ from zoomscout.options import DEFAULT_MODEL, DEFAULT_RECALL
 
 def detect(
     inputs: flags.Inputs,
-    model: Annotated[
-        str, Option(help="A trained model, or a Hugging Face name or folder.")
-    ] = DEFAULT_MODEL,
+    model: flags.Model = DEFAULT_MODEL,
     classes: flags.Classes = None,
     min_score: flags.MinScore = None,
     top: flags.Top = None,
@@ -21,6 +19,8 @@ def detect(
         float | None, Option(help="Also write boxes down to this score, as AP needs.")
     ] = None,
     zoom: flags.ZoomMode = "auto",
+    scout: flags.ScoutFile = None,
+    teach: flags.Teach = True,
     recall: flags.Recall = DEFAULT_RECALL,
     budget: flags.Budget = None,
     out: flags.Out = None,
@@ -40,6 +40,8 @@ def detect(
         top=top,
         floor=floor,
         zoom=zoom,
+        scout=scout,
+        teach=teach,
         recall=recall,
         budget=budget,
         device=device,

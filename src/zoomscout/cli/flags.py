@@ -19,6 +19,12 @@ Out = Annotated[
 ]
 Draw = Annotated[Path | None, Option(metavar="DIR", help="Draw each result here.")]
 Count = Annotated[int | None, Option(help="The most boxes. [default: the proposer's own]")]
+Model = Annotated[str, Option(help="A trained model, or a Hugging Face name or folder.")]
+ScoutFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A scout from zoomscout teach. [default: the model's own, if any]"),
+]
+Teach = Annotated[bool, Option(help="Let auto teach itself a scout, on a job that repays it.")]
 Classes = Annotated[
     str | None, Option(metavar="boat,person", help="Classes to find. [default: all]")
 ]
@@ -31,8 +37,9 @@ TrainingSplit = Annotated[str | None, Option(help="[default: trainval or train]"
 ZoomMode = Annotated[
     Zoom,
     Option(
-        help="Where to look closely: auto skips only what it has shown it can; hints always "
-        "skips; tiles looks everywhere; none looks once, at the whole image."
+        help="Where to look closely: auto skips only what it has shown it can; scout does that by "
+        "the scout alone; hints always skips; "
+        "tiles looks everywhere; none looks once, at the whole image."
     ),
 ]
 Recall = Annotated[float, Option(help="The share of what tiles would find that auto must keep.")]

@@ -63,9 +63,7 @@ def hint_windows(
     strong = min(STRONG, STRONG_OVER_NOISE * layout.optics.hint_floor)
     floor = min(reach.noise * layout.optics.hint_floor, strong) if surveying else strong
     found = look.found[look.found.scores >= floor]
-    cut = boxes.clearance(found.boxes, interiors([look.window], layout.size)) < 0
-    beyond = cut * boxes.OUTWARD * np.tile(boxes.sides(found.boxes), 2)  # it may be as long again
-    targets = boxes.intersection(found.boxes + beyond, layout.whole.box)
+    targets = with_what_was_cut(found.boxes, look.window, layout)
     scales = scale_for(targets, layout)
     wanted = scales >= CLOSER * layout.survey[0].scale
     wanted &= ~shown_whole(targets, scales / CLOSER, [look.window, *planned], layout.size)
@@ -83,13 +81,22 @@ def hint_windows(
     return plan.windows
 
 
+def with_what_was_cut(seen: Floats, window: Window, layout: Layout) -> Floats:
+    cut = boxes.clearance(seen, interiors([window], layout.size)) < 0
+    beyond = cut * boxes.OUTWARD * np.tile(boxes.sides(seen), 2)  # it may be as long again
+    return boxes.intersection(seen + beyond, layout.whole.box)
+
+
+def closest_scale(layout: Layout) -> float:
+    free = layout.optics.flexible and not layout.optics.tile_scale
+    return CLOSEST if free else layout.tile_scale
+
+
 def scale_for(targets: Floats, layout: Layout) -> Floats:
     """The closest scale if an object is small; else the tiles', halved while it stays clear."""
     longest = boxes.sides(targets).max(axis=-1).clip(min=1)
     halvings: Floats = np.floor(np.log2(longest * layout.tile_scale / CLEAR_SIDE)).clip(min=0)
-    free = layout.optics.flexible and not layout.optics.tile_scale
-    closest = CLOSEST if free else layout.tile_scale
-    return np.where(halvings, layout.tile_scale / 2**halvings, closest)
+    return np.where(halvings, layout.tile_scale / 2**halvings, closest_scale(layout))
 
 
 def window_around(target: Floats, scale: float, layout: Layout, priority: float = 0.0) -> Window:

@@ -20,12 +20,17 @@ def divide_full(scan: Scan, looks: list[Look]) -> list[Window]:
     return [part for look in looks if look.full for part in parts_of(look.window, scan.layout)]
 
 
+def tiles_meeting(regions: boxes.Floats, layout: Layout) -> list[Window]:
+    tiles = boxes.as_boxes([tile.region for tile in layout.tiles])
+    tile, region = boxes.touching_pairs(tiles, regions)
+    meets = boxes.area(boxes.intersection(tiles[tile], regions[region])) > 0
+    return [layout.tiles[index] for index in sorted(set(tile[meets].tolist()))]
+
+
 def parts_of(window: Window, layout: Layout) -> list[Window]:
     """The tiles that meet a coarser window; else its overlapping quarters."""
     if layout.tiles and window.scale < layout.tile_scale:
-        regions = boxes.as_boxes([tile.region for tile in layout.tiles])
-        meets = boxes.area(boxes.intersection(regions, window.box)) > 0
-        return [tile for tile, wanted in zip(layout.tiles, meets, strict=True) if wanted]
+        return tiles_meeting(window.box[None], layout)
     side = math.ceil(max(window.size) / (2 - OVERLAP))
     if side < SMALLEST_DIVIDED:
         return []

@@ -21,6 +21,16 @@ def read_dataset(path: str | Path, split: str | None = None) -> Dataset:
     return as_displayed(dataset)
 
 
+def is_labelled(path: Path) -> bool:
+    """Whether it is a label file, or a folder that reads as a data set."""
+    if path.is_file():
+        return path.suffix.lower() == ".json" or is_yaml(path)
+    try:
+        return bool(_read(path, next(iter(splits_of(path)), None)).classes)
+    except ZoomscoutError:
+        return False
+
+
 def splits_of(path: Path) -> list[str]:
     return _layout(path, None)[0]
 

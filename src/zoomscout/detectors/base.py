@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -22,7 +23,8 @@ class Detector:
 
     `selection` is the model's own choice of boxes to report. `fit_budget`, given an image and the
     seconds for one, returns a `predict` that keeps to them, for a model that can trade accuracy
-    for time.
+    for time. A scout knows its teacher by `digest`, of the weights, or else by `name`. `scout` is
+    the file of one that comes with the model.
     """
 
     predict: Predict
@@ -30,6 +32,9 @@ class Detector:
     names: tuple[str, ...] | None = None
     selection: Selection = field(default_factory=Selection)
     fit_budget: Callable[[Photo, float], Predict] | None = None
+    name: str = "a detector without a name"
+    digest: str | None = None
+    scout: Path | None = None
 
     def __call__(self, crops: list[Pixels]) -> Sequence[Detections]:
         results = self.predict(crops)

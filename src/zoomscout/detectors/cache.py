@@ -17,12 +17,11 @@ from filelock import FileLock
 
 from zoomscout.detectors.card import ModelCard
 from zoomscout.errors import ZoomscoutError
-from zoomscout.networks.hub import fingerprint, model_files
 
 GRAPH = "model.xml"
 CARD = "card.json"
 SIZES = "sizes.json"
-LAYOUT = 1  # raise when an export's contents change
+LAYOUT = 2  # raise when an export's contents change
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +41,9 @@ def kept(key: str, make: Callable[[Path], None]) -> Path:
     return entry
 
 
-def exported(folder: Path) -> tuple[ModelCard, Path | None]:
+def exported(folder: Path, digest: str) -> tuple[ModelCard, Path | None]:
     """The model's card and its OpenVINO graph, or None for a model that does not convert."""
-    entry = kept(fingerprint(model_files(folder)), partial(_export, folder))
+    entry = kept(digest, partial(_export, folder))
     fields = json.loads((entry / CARD).read_text())
     if problem := fields.pop("problem"):
         log.warning("This model runs in torch, as OpenVINO could not convert it: %s", problem)

@@ -22,7 +22,7 @@ HINT_FLOORS = {True: 0.001, False: 0.02}
 
 @dataclass(frozen=True)
 class ModelCard:
-    """`fixed_size` is (width, height) for a model that takes no other."""
+    """`fixed_size` is (width, height) for a model that takes no other. See Optics for `effort`."""
 
     names: Sequence[str]
     softmax: bool
@@ -30,6 +30,7 @@ class ModelCard:
     side: int
     long_side: int
     fixed_size: Size | None
+    effort: float
 
 
 def as_detector(card: ModelCard, runtime: Runtime, classes: Sequence[str] | None) -> Detector:
@@ -56,5 +57,7 @@ def as_detector(card: ModelCard, runtime: Runtime, classes: Sequence[str] | None
             inputs = [np.asarray(cv2.resize(crop, card.fixed_size), np.uint8) for crop in crops]
         return [decode(*output, crop) for output, crop in zip(runtime(inputs), crops, strict=True)]
 
-    optics = Optics(card.side, card.long_side, not card.fixed_size, card.queries, floor)
+    optics = Optics(
+        card.side, card.long_side, not card.fixed_size, card.queries, floor, effort=card.effort
+    )
     return Detector(predict, optics, real)

@@ -1,8 +1,8 @@
 """From what the user named to a detector on the fastest runtime at hand."""
 
 import json
-import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from zoomscout.detectors.base import Detector, Predict
 from zoomscout.detectors.card import as_detector
 from zoomscout.detectors.model_folder import read_card, trained_folder
 from zoomscout.detectors.openvino_runtime import OpenVinoRuntime
+from zoomscout.detectors.runner import resolved
 from zoomscout.detectors.selection import Selection
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks import hub
@@ -29,21 +30,20 @@ def load_detector(
     if isinstance(model, Detector):
         return model
     if callable(model):
-        return Detector(model)
-    if trained := load_model(fspath(model), device):
+        return Detector(model, name=getattr(model, "__qualname__", type(model).__qualname__))
+    name = fspath(model)
+    if trained := load_model(name, device):
         return trained.as_detector()
-    folder = hub.locate(fspath(model))
-    if device == "auto":
-        device = "cuda" if _has_cuda() else "cpu"
-    if device == "cpu":
-        card, graph = cache.exported(folder)
-        if graph:
-            return as_detector(card, OpenVinoRuntime(graph), classes)
+    folder, device = hub.locate(name), resolved(device)
+    digest = hub.fingerprint(hub.model_files(folder))
+    card, graph = cache.exported(folder, digest) if device == "cpu" else (None, None)
+    if card and graph:
+        return replace(as_detector(card, OpenVinoRuntime(graph), classes), name=name, digest=digest)
 
     from zoomscout.detectors.torch_runtime import TorchRuntime
 
     runtime = TorchRuntime(folder, device)
-    return as_detector(runtime.network.card, runtime, classes)
+    return replace(as_detector(runtime.network.card, runtime, classes), name=name, digest=digest)
 
 
 def load_model(model: str, device: str = "auto") -> "TrainedModel | None":
@@ -65,14 +65,6 @@ def class_names(model: str) -> list[str]:
         return list(json.loads(settings.read_bytes())["id2label"].values())
     except (ValueError, KeyError) as error:
         raise ZoomscoutError(f"{settings}: does not name the model's classes") from error
-
-
-def _has_cuda() -> bool:
-    if not shutil.which("nvidia-smi"):  # spares a machine without the driver seconds of importing
-        return False
-    import torch
-
-    return torch.cuda.is_available()
 
 
 def stored_selection(model: str) -> Selection:

@@ -13,7 +13,7 @@ from zoomscout.networks.design import Blueprint, Design, Inference
 
 FORMAT = 1
 CARD, WEIGHTS, BACKBONE = "zoomscout.json", "model.safetensors", "backbone.safetensors"
-UNFINISHED = "unfinished"
+SCOUT, UNFINISHED = "scout.safetensors", "unfinished"
 
 
 @dataclass(frozen=True)

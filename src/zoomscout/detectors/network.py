@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import transformers
+from torch.utils.flop_counter import FlopCounterMode
 
 from zoomscout.detectors.card import ModelCard
 from zoomscout.errors import ZoomscoutError, first_line
@@ -59,7 +60,8 @@ def _describe(model: Any, processor: Any) -> ModelCard:
     fixed = (size["width"], size["height"]) if "height" in size else None
     side, long_side = min(size.values()), max(size.values())
     width, height = fixed or (side, side)
-    with torch.no_grad():
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
         _, queries, outputs = model(pixel_values=torch.zeros(1, 3, height, width)).logits.shape
+    effort = counter.get_total_flops() / (1000 * width * height)
     names = [name for _, name in sorted(model.config.id2label.items())]
-    return ModelCard(names, outputs > len(names), queries, side, long_side, fixed)
+    return ModelCard(names, outputs > len(names), queries, side, long_side, fixed, effort)

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,13 @@ import torch
 from zoomscout.boxes import Pixels, Size
 from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector, Predict
-from zoomscout.detectors.model_folder import BACKBONE, WEIGHTS, Card
+from zoomscout.detectors.model_folder import BACKBONE, SCOUT, WEIGHTS, Card
 from zoomscout.detectors.region_budget import largest_count
 from zoomscout.detectors.trunk import Trunk, load_trunk
 from zoomscout.detectors.two_stage import Input, TwoStage
 from zoomscout.errors import ZoomscoutError, first_line
 from zoomscout.networks.devices import mixed_precision, precision_of, torch_device
+from zoomscout.networks.hub import fingerprint
 from zoomscout.networks.regions import Extent
 from zoomscout.networks.weights import load_tensors
 from zoomscout.proposals.base import Proposals
@@ -50,6 +52,7 @@ class TrainedModel:
     network: TwoStage
     trunk: Trunk
     device: torch.device
+    folder: Path
 
     def propose(self, pixels: Pixels, count: int | None = None) -> Proposals:
         inference = replace(self.card.inference, count=count or self.card.inference.count)
@@ -94,7 +97,20 @@ class TrainedModel:
         if card.design.scenes:
             side, room = round(card.design.side / scale), card.inference.count // PROPOSALS_A_BOX
             optics = Optics(side, side, True, max(room, 1), card.inference.floor, scale)
-        return Detector(predict, optics, card.classes, card.selection, self.fit if flat else None)
+        return Detector(
+            predict,
+            optics,
+            card.classes,
+            card.selection,
+            self.fit if flat else None,
+            self.folder.resolve().name,
+            self.digest,
+            scout if (scout := self.folder / SCOUT).exists() else None,
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        return fingerprint([self.folder / WEIGHTS])
 
     def fit(self, photo: Photo, budget: float) -> Predict:
         """With as many regions as fit, on the photo stretched to the shape that is slowest."""
@@ -149,4 +165,4 @@ def load_trained(folder: Path, card: Card, device_name: str) -> TrainedModel:
     for layer in network.modules():
         if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
             layer.to(precision_of(device))  # once, where autocast would do it for every image
-    return TrainedModel(card, network.to(device).eval(), trunk, device)
+    return TrainedModel(card, network.to(device).eval(), trunk, device, folder)

@@ -9,14 +9,14 @@ from zoomscout.errors import ZoomscoutError, first_line
 MODEL_FILES = ("*.json", "*.safetensors")
 
 
-def locate(model: str, needs: Sequence[str] = ("*processor*",)) -> Path:
+def locate(model: str, needs: Sequence[str] = ("*processor*",), download: bool = True) -> Path:
     """The folder that holds `model`. The network is used only for a name not yet downloaded.
 
     A download is complete once it has settings, weights, and a file for each pattern in `needs`.
     """
     folder = Path(model).expanduser()
     if not folder.exists():
-        folder = _from_hub(model, needs)
+        folder = _from_hub(model, needs, download)
     if not (folder / "config.json").is_file():
         raise ZoomscoutError(f"{model}: not a Hugging Face model folder, as it has no config.json")
     if not any(folder.glob("*.safetensors")):
@@ -37,7 +37,7 @@ def fingerprint(files: Iterable[Path]) -> str:
     return digest.hexdigest()[:32]
 
 
-def _from_hub(name: str, needs: Sequence[str]) -> Path:
+def _from_hub(name: str, needs: Sequence[str], download: bool) -> Path:
     from huggingface_hub import constants, snapshot_download
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # or each request describes this machine's software
@@ -53,6 +53,8 @@ def _from_hub(name: str, needs: Sequence[str]) -> Path:
             return cached
     except (OSError, ValueError):
         pass
+    if not download:
+        raise ZoomscoutError(f"{name} is not on this machine; zoomscout teach would download it")
     try:
         return snapshot(local=False)
     except Exception as error:  # the client raises its transport's own errors too

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -15,11 +15,12 @@ from zoomscout.search.budget import Pace, affordable
 from zoomscout.search.frontier import search
 from zoomscout.search.looks import FULL_SCORE, FULL_SHARE, Look
 from zoomscout.search.merge import merge
-from zoomscout.search.windows import Layout, Window
+from zoomscout.search.windows import Layout, Sheet, Window
 
 CROPS_AT_ONCE = 16  # bounds memory however large the image
 
-Expand = Callable[["Scan", list[Look]], Iterable[Window]]
+Place = Window | Sheet
+Expand = Callable[["Scan", list[Look]], Iterable[Place]]
 
 
 class Source(Protocol):
@@ -46,8 +47,9 @@ class Scan:
         self.looks: dict[Window, Look] = {}
         self.planned: dict[Window, None] = {}
         self.cut_short = False
+        self.count, self.spent = 0, 0.0  # the detector's inputs, and their cost
 
-    def run(self, roots: Iterable[Window], expand: Expand | None = None) -> None:
+    def run(self, roots: Iterable[Place], expand: Expand | None = None) -> None:
         """Search from `roots`. No window is looked at twice."""
         _, left = search(
             self._plan(roots),
@@ -64,37 +66,66 @@ class Scan:
     def merged(self, min_score: float) -> Detections:
         return merge(list(self.looks.values()), self.layout.size, min_score)
 
+    @property
+    def looked_everywhere(self) -> bool:
+        return all(tile in self.looks for tile in self.layout.tiles)
+
     def pixels_left(self) -> float:
         """The cost that there is still time for."""
         if self.deadline == math.inf or not self.looks:
             return math.inf
         return self._observer.pace.pixels_before(self.deadline)
 
-    def _plan(self, windows: Iterable[Window]) -> list[Window]:
-        fresh = dict.fromkeys(window for window in windows if window not in self.planned)
-        self.planned.update(fresh)
-        return list(fresh)
+    def _plan(self, places: Iterable[Place]) -> list[Place]:
+        fresh = []
+        for place in places:
+            windows = place.windows if isinstance(place, Sheet) else (place,)
+            if not all(window in self.planned for window in windows):
+                self.planned.update(dict.fromkeys(windows))
+                fresh.append(place)
+        return fresh
 
-    def _stop(self, frontier: list[Window]) -> int:
-        return affordable(map(self.layout.cost, frontier), self.pixels_left())
+    def _stop(self, frontier: list[Place]) -> int:
+        count = affordable(map(self.layout.cost, frontier), self.pixels_left())
+        return count if self.looks or self.deadline == math.inf else 1  # which shows the pace
 
-    def _look(self, windows: list[Window]) -> list[Look]:
+    def _look(self, places: list[Place]) -> list[Look]:
         start = time.perf_counter()
         looks: list[Look] = []
-        for first in range(0, len(windows), CROPS_AT_ONCE):
-            batch = windows[first : first + CROPS_AT_ONCE]
-            crops = [self.source.read(each.region, self.layout.crop_size(each)) for each in batch]
-            looks += map(self._place, batch, self._observer.see(crops))
+        for first in range(0, len(places), CROPS_AT_ONCE):
+            sheets = list(map(self._as_sheet, places[first : first + CROPS_AT_ONCE]))
+            results = self._observer.see(list(map(self._draw, sheets)))
+            for sheet, found in zip(sheets, results, strict=True):
+                looks += self._read(sheet, found)
         self.looks.update((look.window, look) for look in looks)
-        self._observer.pace.record(self.layout.cost(*windows), time.perf_counter() - start)
+        cost = self.layout.cost(*places)
+        self.count, self.spent = self.count + len(places), self.spent + cost
+        self._observer.pace.record(cost, time.perf_counter() - start)
         return looks
 
-    def _place(self, window: Window, found: Detections) -> Look:
-        """Keep a crop's wanted boxes, moved to the image's pixels."""
+    def _as_sheet(self, place: Place) -> Sheet:
+        if isinstance(place, Sheet):
+            return place
+        size = self.layout.crop_size(place)
+        return Sheet((place,), ((0, 0, *size),), size)
+
+    def _draw(self, sheet: Sheet) -> Pixels:
+        if sheet.slots == ((0, 0, *sheet.size),):
+            return self.source.read(sheet.windows[0].region, sheet.size)
+        canvas = np.zeros((*sheet.size[::-1], 3), np.uint8)
+        for window, (x1, y1, x2, y2) in zip(sheet.windows, sheet.slots, strict=True):
+            canvas[y1:y2, x1:x2] = self.source.read(window.region, (x2 - x1, y2 - y1))
+        return canvas
+
+    def _read(self, sheet: Sheet, found: Detections) -> Iterator[Look]:
+        """Each window's wanted boxes, in the image's pixels. A box goes where most of it lies."""
         full = (found.scores >= FULL_SCORE).sum() >= FULL_SHARE * self.layout.optics.capacity
-        stretch = np.tile(np.divide(window.size, self.layout.crop_size(window)), 2)
-        moved = boxes.intersection(found.boxes * stretch + np.tile(window.box[:2], 2), window.box)
-        keep = boxes.area(moved) > 0
         if classes := self._observer.classes:
-            keep &= np.array([name.casefold() in classes for name in found.labels.tolist()], bool)
-        return Look(window, Detections(moved, found.scores, found.labels)[keep], bool(full))
+            found = found[np.array([x.casefold() in classes for x in found.labels.tolist()], bool)]
+        slots = boxes.as_boxes(sheet.slots)
+        homes = boxes.area(boxes.intersection(found.boxes[:, None], slots)).argmax(1)
+        for index, (window, slot) in enumerate(zip(sheet.windows, slots, strict=True)):
+            own, stretch = found[homes == index], np.tile(window.size / boxes.sides(slot), 2)
+            moved = (own.boxes - np.tile(slot[:2], 2)) * stretch + np.tile(window.box[:2], 2)
+            own.boxes = boxes.intersection(moved, window.box)
+            yield Look(window, own[boxes.area(own.boxes) > 0], bool(full))

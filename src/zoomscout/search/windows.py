@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Optics:
     capacity: the most boxes that it returns from one look.
     hint_floor: the score below which its boxes are noise.
     tile_scale: input pixels an image pixel in a tile, for a detector that knows its own scale.
+    effort: its arithmetic an input pixel, in thousands of operations. Where that is unknown, so is
+        what a scout would save, and `auto` teaches none.
     """
 
     side: int = 800
@@ -39,6 +42,7 @@ class Optics:
     capacity: int = 100
     hint_floor: float = 0.001
     tile_scale: float | None = None
+    effort: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,19 @@ class Window:
     def size(self) -> Size:
         x1, y1, x2, y2 = self.region
         return x2 - x1, y2 - y1
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Each window is drawn into its slot, in input pixels. What is left over is black."""
+
+    windows: tuple[Window, ...]
+    slots: tuple[Region, ...]
+    size: Size
+
+    @property
+    def priority(self) -> float:
+        return max(window.priority for window in self.windows)
 
 
 class Layout:
@@ -90,7 +107,7 @@ class Layout:
             parts = grid(image, round(SURVEY_SIDE * optics.side / survey_scale), SURVEY_OVERLAP)
             self.survey = [Window(part, survey_scale) for part in parts]
 
-    @property
+    @cached_property
     def tiling_cost(self) -> float:
         return self.cost(self.overview, *self.tiles)
 
@@ -100,11 +117,12 @@ class Layout:
         width, height = (max(1, round(side * scale / step)) * step for side in window.size)
         return width, height
 
-    def cost(self, *windows: Window) -> float:
+    def cost(self, *places: Window | Sheet) -> float:
         """In input pixels, so that decisions do not depend on the clock."""
         if not self.optics.flexible:
-            return len(windows) * self.optics.side**2
-        return sum(math.prod(self.crop_size(window)) + LOOK_OVERHEAD for window in windows)
+            return len(places) * self.optics.side**2
+        sizes = (each.size if isinstance(each, Sheet) else self.crop_size(each) for each in places)
+        return sum(math.prod(size) + LOOK_OVERHEAD for size in sizes)
 
     def window_on(self, box: Floats, scale: float, priority: float = 0.0) -> Window:
         """The smallest usual window that holds `box`, centred as far as the image allows."""
@@ -114,10 +132,13 @@ class Layout:
         else:
             extent = np.full(2, max(needed.max(), self.optics.side / scale))
             scale = self.optics.side / extent[0]
-        extent = np.minimum(np.round(extent), self.size)
-        corner = np.clip(np.round(boxes.centres(box) - extent / 2), 0, self.size - extent)
+        return Window(self.region_about(boxes.centres(box), extent), scale, priority)
+
+    def region_about(self, centre: Floats, extent: Floats) -> Region:
+        extent = np.clip(np.round(extent), 1, self.size)
+        corner = np.clip(np.round(centre - extent / 2), 0, self.size - extent)
         x1, y1, x2, y2 = (int(edge) for edge in (*corner, *(corner + extent)))
-        return Window((x1, y1, x2, y2), scale, priority)
+        return x1, y1, x2, y2
 
 
 def grid(region: Region, side: int, overlap: float = OVERLAP) -> list[Region]:

@@ -57,7 +57,9 @@ class Photo:
 
     def within(self, long_side: int) -> Pixels:
         """The whole photo, shrunk if it is longer than that."""
-        scale = min(1, long_side / max(self.size))
+        return self.scaled(min(1, long_side / max(self.size)))
+
+    def scaled(self, scale: float) -> Pixels:
         width, height = (max(1, round(side * scale)) for side in self.size)
         return self.read((0, 0, *self.size), (width, height))
 

@@ -1,5 +1,6 @@
 """Large scenes of small objects, as the windows that a network learns from."""
 
+import math
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -90,7 +91,7 @@ class Scenes(Examples):
         self, samples: Sequence[Sample], seconds: float, report: Callable[[float], None]
     ) -> list[Sample]:
         self.shelf.folder.mkdir(parents=True, exist_ok=True)
-        self._check_room(sum(3 * np.prod(size_of(sample)) for sample in samples))
+        self._check_room(sum(3 * math.prod(size_of(sample)) for sample in samples))
         return super().prepare(samples, seconds, report)
 
     def _read(self, sample: Sample) -> Pixels:

@@ -36,6 +36,7 @@ from zoomscout.training.labels import Material, folds_of, gather
 from zoomscout.training.recipes import Recipe, recipe_for
 from zoomscout.training.run import Run
 from zoomscout.training.scenes import Scenes, cutouts, lost_share, scale_and_side
+from zoomscout.training.scout.own import SCOUT_SHARE, add_scout
 from zoomscout.training.shelf import Shelf
 
 FEATURE_SHARE, HELD_OUT_FEATURE_SHARE = 0.6, 0.04  # of a time limit
@@ -96,9 +97,10 @@ def train(
         )
         material = _prepared(material, examples, state.images, clock, on_progress)
         state = replace(state, images=len(material.training))
-        if chosen.design.scenes:
-            material = _in_windows(material, model.card)
         run = Run(model, chosen, material, examples, state, scratch, clock, seed, on_progress)
+        if chosen.design.scenes:
+            run.material = _in_windows(material, model.card)
+            run.clock = replace(clock, limit=(1 - SCOUT_SHARE) * clock.limit)
         if not weights:
             run.save(None)  # from here on, the folder belongs to this job
         if chosen.schedule.folds:
@@ -106,6 +108,8 @@ def train(
             run.recipe = replace(chosen, inference=replace(chosen.inference, min_score=score))
         run.through_stages(weights, slots)
         save_tensors(model.network.state_dict(), out / WEIGHTS)
+        if chosen.design.scenes:
+            add_scout(model, material, clock, device, on_progress)
         write_card(model.card, out)
     return out
 
@@ -151,7 +155,7 @@ def _untrained(material: Material, recipe: Recipe, out: Path, device: str) -> Tr
         save_tensors(backbone.state_dict(), out / BACKBONE)
     else:
         network.head.adopt(load_tensors(min(folder.glob("*.safetensors")))[0])
-    return TrainedModel(card, network.to(place), open_trunk(out, card, device), place)
+    return TrainedModel(card, network.to(place), open_trunk(out, card, device), place, out)
 
 
 def _prepared(

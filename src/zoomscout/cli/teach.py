@@ -1,0 +1,55 @@
+"""`zoomscout teach`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from zoomscout.cli import flags
+from zoomscout.cli.terminal import complain, phase_bar, tell
+from zoomscout.options import DEFAULT_MODEL, DEFAULT_RECALL, TEACHING_STEPS
+
+
+def teach(
+    inputs: flags.Inputs,
+    out: Annotated[Path, Option(metavar="FILE", help="A new .safetensors file for the scout.")],
+    model: flags.Model = DEFAULT_MODEL,
+    classes: flags.Classes = None,
+    min_score: flags.MinScore = None,
+    recall: flags.Recall = DEFAULT_RECALL,
+    labels: Annotated[bool, Option(help="Use the labels of an input that is a data set.")] = True,
+    images: Annotated[
+        int | None, Option(help="How many to tile. [default: about 125 megapixels]")
+    ] = None,
+    steps: Annotated[int, Option(help="Of training.")] = TEACHING_STEPS,
+    device: flags.Device = "auto",
+) -> None:
+    """Teach a scout where zooming pays on your scenes. It needs no labels."""
+    from zoomscout.teaching import teach
+
+    broken = []
+
+    def skip(error: Exception) -> None:
+        broken.append(error)
+        complain(f"skipped {error}")
+
+    with phase_bar() as report:
+        teaching = teach(
+            inputs,
+            out,
+            model,
+            classes=classes,
+            min_score=min_score,
+            recall=recall,
+            labels=labels,
+            images=images,
+            steps=steps,
+            device=device,
+            on_progress=report,
+            on_error=skip,
+        )
+    tell(teaching)
+    if teaching.repaid_after:
+        tell(f"Use it with: zoomscout detect PHOTOS --model {model} --scout {out}")
+    if broken:
+        raise Exit(1)

@@ -1,0 +1,116 @@
+"""Look closer where a scout sees something, and where the detector then wants to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.boxes import Floats, Mask
+from zoomscout.cues.hints import closest_scale, with_what_was_cut
+from zoomscout.cues.tiles import divide_full, search_tiles, tiles_meeting
+from zoomscout.detections import Detections, concatenate
+from zoomscout.search.looks import CLEAR_SIDE, Look, interiors, shown_whole
+from zoomscout.search.scan import Place, Scan
+from zoomscout.search.sheets import glance, pack, patch_side, sized
+from zoomscout.search.windows import CLOSER, Layout, Window
+
+MOST_FILLED = 0.55  # of a patch's side, by its object
+MARGIN = 12  # input pixels: a scout's box is rough
+FOLLOWED = 0.5  # the score from which a cut or distant box earns another look
+
+
+def search_peaks(scan: Scan, peaks: Detections, threshold: float, packed: bool) -> None:
+    """`peaks` are a scout's, best first. `packed` puts patches on sheets; else tiles are chosen."""
+    layout = scan.layout
+    # A sheet is looked at anyway, so the best peak rides along however weak it is.
+    wanted = peaks[: max(int(packed), int((peaks.scores >= threshold).sum()))]
+    windows = plan(wanted, layout, packed)
+    if not packed:
+        scan.run([replace(layout.overview, priority=np.inf), *windows], _follow_with_tiles)
+    elif len(windows) < most_patches(layout):
+        scan.run(pack(windows, layout, with_glance=True), _follow_with_patches)
+    else:
+        search_tiles(scan)
+
+
+def levels(targets: Floats, peaks: Detections, layout: Layout, packed: bool) -> Floats:
+    """For each target, the highest threshold at which the search shows it whole and clear."""
+    windows = [glance(layout) if packed else layout.overview, *plan(peaks, layout, packed)]
+    inside = interiors(windows, layout.size)
+    scales = np.array([window.scale for window in windows])
+    shown = (boxes.clearance(targets[:, None], inside) >= 0).all(2)
+    shown &= scales >= _needed_scale(targets, layout)[:, None]
+    heights = [np.inf, *(window.priority for window in windows[1:])]
+    return np.asarray(np.where(shown, heights, -np.inf).max(1), np.float64)
+
+
+def plan(peaks: Detections, layout: Layout, packed: bool) -> list[Window]:
+    """Each has the score of its peak as priority. Fewer peaks give a prefix of the same plan."""
+    if packed:
+        return list(islice(_covering(peaks, layout, packed), most_patches(layout)))
+    return list(dict.fromkeys(_covering(peaks, layout, packed)))
+
+
+def most_patches(layout: Layout) -> int:
+    """More would cost as much as the tiles."""
+    return int(layout.tiling_cost / patch_side(layout) ** 2)
+
+
+def _covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window]:
+    targets = boxes.intersection(peaks.boxes, layout.whole.box)
+    needed = _needed_scale(targets, layout)
+    padded = boxes.intersection(
+        targets + boxes.OUTWARD * MARGIN / layout.tile_scale, layout.whole.box
+    )
+    tiles = boxes.as_boxes([tile.region for tile in layout.tiles])
+    waiting: Mask = needed > (glance(layout) if packed else layout.overview).scale
+    while waiting.any():
+        row = int(waiting.argmax())
+        if packed:
+            window = _patch(targets[row], layout)
+        else:
+            window = layout.tiles[int(boxes.clearance(targets[row], tiles).min(1).argmax())]
+        yield replace(window, priority=float(peaks.scores[row]))
+        waiting &= (boxes.clearance(padded, window.box) < 0).any(1) | (window.scale < needed)
+        waiting[row] = False
+
+
+def _patch(target: Floats, layout: Layout) -> Window:
+    side = patch_side(layout)
+    scale = min(closest_scale(layout), MOST_FILLED * side / max(boxes.sides(target).max(), 1))
+    x1, y1, x2, y2 = target.round().astype(int).tolist()
+    return sized(Window((x1, y1, x2, y2), float(scale)), (side, side), layout)
+
+
+def _needed_scale(targets: Floats, layout: Layout) -> Floats:
+    clear = min(CLEAR_SIDE, MOST_FILLED * patch_side(layout) / CLOSER)
+    longest = boxes.sides(targets).max(axis=-1).clip(min=1)
+    return np.asarray(np.minimum(layout.tile_scale / CLOSER, clear / longest), np.float64)
+
+
+def _unsettled(scan: Scan, looks: Sequence[Look]) -> Detections:
+    """The strong boxes that no window shows whole and clear: the detector's own hints."""
+    layout, parts = scan.layout, []
+    for look in looks:
+        strong = look.found[look.found.scores >= FOLLOWED]
+        cut_or_not = with_what_was_cut(strong.boxes, look.window, layout)
+        parts.append(Detections(cut_or_not, strong.scores, strong.labels))
+    found = concatenate(parts).best()
+    needed = _needed_scale(found.boxes, layout)
+    return found[~shown_whole(found.boxes, needed, list(scan.planned), layout.size)]
+
+
+def _follow_with_tiles(scan: Scan, looks: list[Look]) -> list[Place]:
+    return [*tiles_meeting(_unsettled(scan, looks).boxes, scan.layout), *divide_full(scan, looks)]
+
+
+def _follow_with_patches(scan: Scan, looks: list[Look]) -> list[Place]:
+    layout = scan.layout
+    if any(look.full or look.window in layout.tiles for look in looks):
+        # A full sheet does not say which of its windows is crowded, and the glance is all of them.
+        crowded = [x.window.region for x in looks if x.full and x.window != glance(layout)]
+        tiles = [look for look in looks if look.window in layout.tiles]
+        return [*tiles_meeting(boxes.as_boxes(crowded), layout), *_follow_with_tiles(scan, tiles)]
+    return [*pack(plan(_unsettled(scan, looks), layout, packed=True), layout)]

@@ -1,0 +1,63 @@
+"""One of our own networks, from pixels to an array, on the fastest runtime at hand."""
+
+import logging
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zoomscout.boxes import Pixels, Size
+from zoomscout.detectors import cache
+from zoomscout.detectors.openvino_runtime import OpenVinoRuntime
+
+if TYPE_CHECKING:
+    from torch import nn
+
+log = logging.getLogger(__name__)
+
+
+def resolved(device: str) -> str:
+    if device != "auto":
+        return device
+    if not shutil.which("nvidia-smi"):  # spares a machine without the driver seconds of importing
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def fastest(
+    build: Callable[[], "nn.Module"], key: str | None, device: str, fixed: Size | None = None
+) -> Callable[[Pixels], Any]:
+    """It gives a batch of one: an array on OpenVINO, and else a tensor on the device.
+
+    With a `key` the export is kept, and later runs neither build the network nor import torch.
+    """
+
+    def export(folder: Path) -> None:
+        from zoomscout.detectors.conversion import convert
+
+        convert(build(), fixed, folder / cache.GRAPH)
+
+    if (device := resolved(device)) == "cpu":
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            if not key:
+                export(Path(scratch))
+            graph = (cache.kept(key, export) if key else Path(scratch)) / cache.GRAPH
+            if graph.exists():
+                runtime = OpenVinoRuntime(graph)
+                return lambda pixels: runtime.infer(pixels)[0]
+        log.warning("This backbone runs in torch, as OpenVINO could not convert it.")
+    import torch
+
+    from zoomscout.networks.devices import mixed_precision, torch_device
+
+    place = torch_device(device)
+    module = build().to(place)
+
+    def run(pixels: Pixels) -> Any:
+        with torch.no_grad(), mixed_precision(place):
+            return module(torch.tensor(pixels, device=place)[None])
+
+    return run

@@ -1,0 +1,77 @@
+"""Several small windows in one look. A detector errs on a small input, and is slow on many."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.boxes import Region, Size
+from zoomscout.search.windows import STRIDE, Layout, Sheet, Window
+
+PATCH_SHARE = 0.24  # of the detector's side
+NARROW, WIDE = 3, 4  # patches in a row
+LEAST_HEIGHT, GLANCE_HEIGHTS = 8 / 3, (5 / 3, 7 / 3)  # in patches
+
+
+def patch_side(layout: Layout) -> int:
+    """In input pixels."""
+    if not layout.optics.flexible:
+        return layout.optics.side // WIDE
+    return max(2, round(PATCH_SHARE * layout.optics.side / STRIDE)) * STRIDE
+
+
+def glance(layout: Layout) -> Window:
+    """The whole image, small. It shows large objects, and gives the patches their setting."""
+    patch = patch_side(layout)
+    room = (NARROW, GLANCE_HEIGHTS[1]) if layout.optics.flexible else (WIDE, 2)
+    scale = float(np.min(np.multiply(room, patch) / layout.size))
+    return Window(layout.whole.region, scale, math.inf)
+
+
+def pack(patches: Sequence[Window], layout: Layout, with_glance: bool = False) -> list[Sheet]:
+    """In order. Where a sheet has room to spare, its patches grow into it."""
+    flexible, sheets, first = layout.optics.flexible, [], 0
+    if with_glance:
+        first = NARROW**2 if flexible else 2 * WIDE
+        sheets.append(_sheet(patches[:first], layout, glance(layout)))
+    rest = patches[first:]
+    count = math.ceil(len(rest) / WIDE**2)
+    return sheets + [_sheet(part, layout) for part in _shared_out(rest, count)]
+
+
+def _sheet(patches: Sequence[Window], layout: Layout, top: Window | None = None) -> Sheet:
+    patch, flexible = patch_side(layout), layout.optics.flexible
+    columns = NARROW if flexible and len(patches) <= NARROW**2 else WIDE
+    rows = _shared_out(patches, math.ceil(len(patches) / columns))
+    placed, band = [], 0
+    if top:
+        band = round(max(top.size[1] * top.scale, GLANCE_HEIGHTS[0] * patch) / STRIDE) * STRIDE
+        placed.append((top, _slot(top, (0, 0), (columns * patch, band))))
+    width = height = layout.optics.side
+    if flexible:
+        needed = max(band + len(rows) * patch, LEAST_HEIGHT * patch)
+        width, height = columns * patch, round(needed / STRIDE) * STRIDE
+    for down, row in enumerate(rows):
+        cell = width // len(row), (height - band) // len(rows)
+        for across, window in enumerate(row):
+            grown = sized(window, cell, layout)
+            placed.append((grown, _slot(grown, (across * cell[0], band + down * cell[1]), cell)))
+    windows, slots = zip(*placed, strict=True)
+    return Sheet(windows, slots, (width, height))
+
+
+def sized(window: Window, cell: Size, layout: Layout) -> Window:
+    """About the same centre, so that it fills `cell` at its scale."""
+    extent = np.divide(cell, window.scale)
+    return replace(window, region=layout.region_about(boxes.centres(window.box), extent))
+
+
+def _slot(window: Window, corner: Size, cell: Size) -> Region:
+    width, height = np.clip(np.multiply(window.size, window.scale).round(), 1, cell).astype(int)
+    return *corner, corner[0] + int(width), corner[1] + int(height)
+
+
+def _shared_out(items: Sequence[Window], parts: int) -> list[Sequence[Window]]:
+    return [items[len(items) * n // parts : len(items) * (n + 1) // parts] for n in range(parts)]

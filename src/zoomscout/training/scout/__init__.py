@@ -1,0 +1,1 @@
+"""Teaching a scout: what it learns from, its training, and its calibration."""

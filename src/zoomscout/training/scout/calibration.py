@@ -1,0 +1,169 @@
+"""From lessons to a scout: train it, and set its threshold on images that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from zoomscout import boxes
+from zoomscout.auto.candidates import Scouting
+from zoomscout.auto.evidence import Estimate, Evidence, Trial
+from zoomscout.auto.scout import FORMAT, Scout, ScoutCard
+from zoomscout.auto.trials import SAME_PLACE
+from zoomscout.boxes import Floats
+from zoomscout.cues.peaks import levels, plan, search_peaks
+from zoomscout.datasets.dataset import Sample
+from zoomscout.detections import Detections
+from zoomscout.detectors.base import Detector
+from zoomscout.detectors.spotter import Spotter
+from zoomscout.errors import ZoomscoutError
+from zoomscout.options import Report
+from zoomscout.search.scan import Observer, Scan
+from zoomscout.search.sheets import pack
+from zoomscout.search.windows import ENLARGEMENTS, Layout, Optics
+from zoomscout.sources.photo import Photo, open_photo
+from zoomscout.training.scout.lessons import (
+    DOUBTFUL,
+    FEWEST_IMAGES,
+    Lesson,
+    distinct,
+    divided,
+    from_labels,
+)
+
+SCOUT_SCALE = 0.4  # of the tiles'
+MOST_LABELLED = 1e9  # pixels
+SHEETS_CHECKED, LEAST_AGREEMENT = 12, 0.8  # images; the share of objects that sheets must find
+
+
+def scout_scale(optics: Optics) -> float:
+    return SCOUT_SCALE * (optics.tile_scale or ENLARGEMENTS[0])
+
+
+@dataclass
+class School:
+    """What a scout is taught for. `keep` stores its export for later runs."""
+
+    detector: Detector
+    classes: Sequence[str]
+    min_score: float
+    recall: float
+    device: str
+    report: Report = lambda phase, done: None
+    keep: bool = True
+
+    def scan(self, photo: Photo) -> Scan:
+        observer = Observer(self.detector, frozenset(name.casefold() for name in self.classes))
+        return Scan(photo, Layout(photo.size, self.detector.optics), observer)
+
+    def labelled(self, samples: Sequence[Sample]) -> list[Lesson]:
+        """Of the first that memory holds, in the order of their names."""
+        sizes = np.cumsum([np.prod(sample.size or 0) for sample in samples])
+        count = max(int(np.searchsorted(sizes, MOST_LABELLED)), FEWEST_IMAGES)
+        lessons = []
+        for done, sample in enumerate(chosen := sorted(samples[:count], key=lambda x: x.path)):
+            self.report("Reading images", done / len(chosen))
+            if (scan := self.scan(open_photo(sample.path))).layout.tiles:
+                lessons.append(from_labels(sample, scan))
+        return lessons
+
+    def teach(self, lessons: Sequence[Lesson], steps: int, deadline: float | None = None) -> Scout:
+        from zoomscout.training.scout.course import trained_scout
+
+        taught, held_out = divided(lessons, self.recall)
+        scale, report = (
+            scout_scale(self.detector.optics),
+            partial(self.report, "Training the scout"),
+        )
+        blueprint, weights = trained_scout(taught, scale, steps, self.device, report, deadline)
+        spotter = Spotter(blueprint, weights, scale, self.device, self.keep)
+        looks = np.array([lesson.appearance for lesson in lessons])
+        card = ScoutCard(
+            format=FORMAT,
+            detector=self.detector.name,
+            detector_digest=self.detector.digest,
+            classes=tuple(self.classes),
+            min_score=self.min_score,
+            scale=scale,
+            threshold=0,
+            packed=False,
+            dullest=tuple(looks.min(0).tolist()),
+            liveliest=tuple(looks.max(0).tolist()),
+            objects=float(np.median([lesson.sure.sum() for lesson in lessons])),
+            trials=(),
+            blueprint=blueprint,
+        )
+        return self.calibrated(Scout(card, spotter), held_out)
+
+    def calibrated(self, scout: Scout, held_out: Sequence[Lesson]) -> Scout:
+        """With sheets if they are cheaper than chosen tiles, and the detector can read them."""
+        seen = []
+        for done, lesson in enumerate(held_out):
+            self.report("Calibrating", done / len(held_out))
+            photo = lesson.photo()
+            seen.append((scout.spotter(photo, photo.size), self.scan(photo).layout))
+        trials = distinct(held_out)
+        # A model that knows its own scale has learnt on plain windows, which are already small.
+        ways = (False,) if self.detector.optics.tile_scale else (True, False)
+        options = [self._with_threshold(scout, packed, trials, seen) for packed in ways]
+        for option in sorted(filter(None, options), key=lambda each: _cost(each.card, seen)):
+            if not option.card.packed or self._reads_sheets(option.card, held_out, seen):
+                return option
+        raise ZoomscoutError(
+            f"a scout would not help on these scenes: no threshold keeps {self.recall:g} of the "
+            "held-out objects. Add images, or lower --recall"
+        )
+
+    def _with_threshold(
+        self,
+        scout: Scout,
+        packed: bool,
+        trials: list[tuple[int, Trial]],
+        seen: list[tuple[Detections, Layout]],
+    ) -> Scout | None:
+        """The n-th lowest level has the same lower bound on recall as n - 1 misses in a trial."""
+        heights: Floats = np.concatenate(
+            [
+                levels(boxes.as_boxes([x.box for at, x in trials if at == place]), *each, packed)
+                for place, each in enumerate(seen)
+            ]
+        )
+        count = len(trials)
+        # One miss is left to spare, or the audit's first would end the skipping.
+        spare = [
+            misses
+            for misses in range(int((1 - self.recall) * (count + 1)))
+            if Estimate.from_counts(count - misses, count + 1).suffices(self.recall)
+        ]
+        for threshold in np.sort(heights)[max(spare, default=0) :: -1].clip(max=0).tolist():
+            card = replace(scout.card, threshold=threshold, packed=packed)
+            cue = Scouting(replace(scout, card=card))
+            judged = tuple(
+                replace(trial, reach=cue.first_reach(height), appearance=cue.kind_of(card.dullest))
+                for (_, trial), height in zip(trials, heights, strict=True)
+            )
+            if threshold > -np.inf and Evidence(judged).supports(0, self.recall):
+                return replace(scout, card=replace(card, trials=judged))
+        return None
+
+    def _reads_sheets(
+        self, card: ScoutCard, held_out: Sequence[Lesson], seen: list[tuple[Detections, Layout]]
+    ) -> bool:
+        again: list[bool] = []
+        pairs = [pair for pair in zip(held_out, seen, strict=True) if pair[0].sure.any()]
+        for lesson, (peaks, _) in pairs[:: -(-len(pairs) // SHEETS_CHECKED)]:
+            search_peaks(scan := self.scan(lesson.photo()), peaks, card.threshold, packed=True)
+            found = scan.merged(min(DOUBTFUL, self.min_score))
+            overlaps = boxes.iou(lesson.objects.boxes[:, None], found.boxes)
+            again.extend((overlaps >= SAME_PLACE).any(axis=1).reshape(-1))
+        return bool(np.mean(again) >= LEAST_AGREEMENT * self.recall)
+
+
+def _cost(card: ScoutCard, seen: list[tuple[Detections, Layout]]) -> float:
+    total = 0.0
+    for peaks, layout in seen:
+        windows = plan(peaks[peaks.scores >= card.threshold], layout, card.packed)
+        sheets = pack(windows, layout, with_glance=True) if card.packed else []
+        total += layout.cost(*sheets or (layout.overview, *windows))
+    return total

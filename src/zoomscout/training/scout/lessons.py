@@ -1,0 +1,115 @@
+"""What a scout learns from: images, and where the detector or a person found objects in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from zoomscout.auto.appearance import Appearance, appearance_of
+from zoomscout.auto.evidence import Estimate, Trial
+from zoomscout.auto.trials import Witness
+from zoomscout.boxes import Mask
+from zoomscout.datasets.dataset import Sample
+from zoomscout.detections import Detections
+from zoomscout.errors import ZoomscoutError
+from zoomscout.search.scan import Scan
+from zoomscout.sources.photo import Photo, open_photo
+
+DOUBTFUL = 0.2  # a box this strong is not taught as background
+FEWEST_IMAGES, FEWEST_TAUGHT = 4, 12
+MOST_TRIALS = 400
+BLOCKS, HELD_OUT_BLOCKS = 6, [(1, 4), (0, 3), (2, 5), (1, 3, 5), (0, 2, 4)]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The `sure` ones of `found` are objects. The rest are neither objects nor background."""
+
+    image: str | Photo
+    appearance: Appearance
+    found: Detections
+    sure: Mask
+
+    @property
+    def objects(self) -> Detections:
+        return self.found[self.sure]
+
+    def hopeful(self, min_score: float) -> "Lesson":
+        """As if second looks had confirmed every strong box."""
+        return replace(self, sure=self.found.scores >= min_score)
+
+    def photo(self) -> Photo:
+        return open_photo(self.image)
+
+
+def from_tiles(scan: Scan, photo: Photo, min_score: float) -> Lesson:
+    """Of a search that looked everywhere. It takes no further look; see `confirmed`."""
+    found = scan.merged(min(DOUBTFUL, min_score))
+    witness = Witness(scan, min_score)
+    sure = [witness.reports(scan.layout.overview, found[row]) for row in range(len(found))]
+    image = photo.path or Photo(photo.pixels.copy())  # a caller may refill its array
+    return Lesson(
+        image, appearance_of(scan), found, np.array(sure, bool) & (found.scores >= min_score)
+    )
+
+
+def confirmed(lesson: Lesson, scan: Scan, min_score: float) -> Lesson:
+    """With those objects too that a look centred on them finds again."""
+    witness, sure = Witness(scan, min_score), lesson.sure.copy()
+    for row in np.flatnonzero(~sure & (lesson.found.scores >= min_score)).tolist():
+        sure[row] = witness.confirms(lesson.found[row])
+    return replace(lesson, sure=sure)
+
+
+def from_labels(sample: Sample, scan: Scan) -> Lesson:
+    labels = sample.labels
+    found = Detections(sample.boxes, np.ones(len(labels)), [label.name for label in labels])
+    sure = np.array([not (label.difficult or label.crowd) for label in labels], bool)
+    return Lesson(str(sample.path), appearance_of(scan), found, sure)
+
+
+def distinct(lessons: Sequence[Lesson]) -> list[tuple[int, Trial]]:
+    """A trial for each object at its first sight, with the place of its lesson. None is judged."""
+    chosen: list[tuple[int, Trial]] = []
+    random = np.random.default_rng(0)
+    share = min(1, MOST_TRIALS / max(sum(int(each.sure.sum()) for each in lessons), 1))
+    for place, lesson in enumerate(lessons):
+        objects, earlier = lesson.objects, len(chosen)
+        for row in np.flatnonzero(random.random(len(objects)) < share):
+            box = tuple(objects.boxes[row].round(1).tolist())
+            trial = Trial(str(objects.labels[row]), box, None, ())
+            known = [each for _, each in chosen]
+            if not any(map(trial.repeats, known[:earlier])) and not any(
+                map(trial.overlaps, known[earlier:])
+            ):
+                chosen.append((place, trial))
+    return chosen
+
+
+def trials_needed(recall: float) -> int:
+    """To earn skipping, if none is missed."""
+    return next(n for n in range(1, MOST_TRIALS) if Estimate.from_counts(n, n).suffices(recall))
+
+
+def require_images(count: int) -> None:
+    if count < FEWEST_IMAGES:
+        raise ZoomscoutError(
+            f"teaching needs {FEWEST_IMAGES} images or more that are large enough to tile, and "
+            f"has {count}"
+        )
+
+
+def divided(lessons: Sequence[Lesson], recall: float) -> tuple[list[Lesson], list[Lesson]]:
+    """To train on, and to calibrate on. Runs of frames stay together, as neighbours are alike."""
+    require_images(len(lessons))
+    needed = trials_needed(recall)
+    blocks = [place * BLOCKS // len(lessons) for place in range(len(lessons))]
+    for held in HELD_OUT_BLOCKS:
+        taught = [each for each, block in zip(lessons, blocks, strict=True) if block not in held]
+        held_out = [each for each, block in zip(lessons, blocks, strict=True) if block in held]
+        if len(distinct(held_out)) >= needed and len(distinct(taught)) >= FEWEST_TAUGHT:
+            return taught, held_out
+    raise ZoomscoutError(
+        f"{len(lessons)} images hold {len(distinct(lessons))} different objects that are sure, and "
+        f"teaching needs about {2 * needed}, spread over them: add images, or check --classes"
+    )
