@@ -1,5 +1,6 @@
 """Look closer where a scout sees something, and where the detector then wants to."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -13,20 +14,22 @@ from zoomscout.cues.tiles import divide_full, search_tiles, tiles_meeting
 from zoomscout.detections import Detections, concatenate
 from zoomscout.search.looks import CLEAR_SIDE, Look, interiors, shown_whole
 from zoomscout.search.scan import Place, Scan
-from zoomscout.search.sheets import glance, pack, patch_side, sized
+from zoomscout.search.sheets import NARROW, glance, pack, patch_side, sized
 from zoomscout.search.windows import CLOSER, Layout, Window
 
 MOST_FILLED = 0.55  # of a patch's side, by its object
 MARGIN = 12  # input pixels: a scout's box is rough
+RIDING = 3.0  # logits below the threshold, down to which a peak may take a free place
 FOLLOWED = 0.5  # the score from which a cut or distant box earns another look
 
 
 def search_peaks(scan: Scan, peaks: Detections, threshold: float, packed: bool) -> None:
     """`peaks` are a scout's, best first. `packed` puts patches on sheets; else tiles are chosen."""
     layout = scan.layout
-    # A sheet is looked at anyway, so the best peak rides along however weak it is.
-    wanted = peaks[: max(int(packed), int((peaks.scores >= threshold).sum()))]
-    windows = plan(wanted, layout, packed)
+    windows = plan(peaks[peaks.scores >= threshold - RIDING * packed], layout, packed)
+    if packed:  # a row of patches costs the same however many it holds
+        rows = math.ceil(sum(window.priority >= threshold for window in windows) / NARROW)
+        windows = windows[: NARROW * max(rows, 1)]
     if not packed:
         scan.run([replace(layout.overview, priority=np.inf), *windows], _follow_with_tiles)
     elif len(windows) < most_patches(layout):

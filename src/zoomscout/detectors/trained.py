@@ -15,6 +15,7 @@ from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector, Predict
 from zoomscout.detectors.model_folder import BACKBONE, SCOUT, WEIGHTS, Card
 from zoomscout.detectors.region_budget import largest_count
+from zoomscout.detectors.runner import fastest
 from zoomscout.detectors.trunk import Trunk, load_trunk
 from zoomscout.detectors.two_stage import Input, TwoStage
 from zoomscout.errors import ZoomscoutError, first_line
@@ -162,6 +163,10 @@ def load_trained(folder: Path, card: Card, device_name: str) -> TrainedModel:
         raise ZoomscoutError(
             f"{folder}: its weights and its settings do not belong together ({first_line(error)})"
         ) from error
+    if card.design.scenes and card.design.shared:  # its convolutions are most of its time
+        neck, key = network.neck.eval(), fingerprint([folder / WEIGHTS])
+        run = fastest(lambda: neck, key, device_name)
+        network.neck, trunk = torch.nn.Identity(), lambda pixels: torch.as_tensor(run(pixels))
     for layer in network.modules():
         if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
             layer.to(precision_of(device))  # once, where autocast would do it for every image

@@ -39,23 +39,24 @@ class TwoStage(nn.Module):
         self, design: Design, blueprint: Blueprint, classes: int, start: Backbone | None = None
     ):
         super().__init__()
-        self.neck: Neck | FineTuned | Pyramid
+        neck: Neck | FineTuned | Pyramid
         if design.frozen:
-            self.neck = Neck(design, blueprint)
+            neck = Neck(design, blueprint)
         elif design.scenes:
-            self.neck = Pyramid(start or Backbone(blueprint), design.neck)
+            neck = Pyramid(start or Backbone(blueprint), design.neck)
         else:
-            self.neck = FineTuned(start or Backbone(blueprint))
+            neck = FineTuned(start or Backbone(blueprint))
+        self.neck: nn.Module = neck
         self.proposer_name = design.proposer
         self.proposer: LearnedProposer | None = None
         if design.proposer == "aznet":
-            self.proposer = AZNet(design, self.neck.channels)
+            self.proposer = AZNet(design, neck.channels)
         elif design.proposer == "rpn":
-            self.proposer = RPN(self.neck.channels)
+            self.proposer = RPN(neck.channels)
         self.proposer_neck = (
             None if design.shared or not self.proposer else copy.deepcopy(self.neck)
         )
-        self.head = FastRCNN(design, self.neck.channels, classes)
+        self.head = FastRCNN(design, neck.channels, classes)
         self.subject = Subject(blueprint.widths[-1], classes) if design.subject else None
 
     def view(self, image: Input) -> View:
