@@ -14,6 +14,7 @@ import numpy as np
 from zoomscout import boxes
 from zoomscout.auto.account import Account, Summary
 from zoomscout.auto.candidates import Cue, Hints, Scouting
+from zoomscout.auto.drift import Drift
 from zoomscout.auto.evidence import Evidence
 from zoomscout.auto.policy import Auto, Verdict
 from zoomscout.auto.scout import Scout, load_scout, read_scout
@@ -144,7 +145,7 @@ class Finder:
 
     def _adopt(self, scout: Scout) -> None:
         evidence = scout.evidence_for([*self._observer.classes], self.min_score)
-        self._auto.adopt(Scouting(scout), evidence, scout.card.objects)
+        self._auto.adopt(Scouting(scout), evidence, Drift(scout.card.objects, scout.card.log_size))
         self.scout, self._apprentice = scout, None
 
     def _teach_if_it_pays(self, left: int | None) -> None:

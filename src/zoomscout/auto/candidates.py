@@ -4,15 +4,13 @@ from collections.abc import Callable
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from zoomscout import boxes
 from zoomscout.auto.appearance import Appearance, within_range
 from zoomscout.auto.evidence import HINTS
 from zoomscout.auto.scout import Scout
 from zoomscout.boxes import Floats
 from zoomscout.cues.hints import REACHES, hint_windows, scale_for, search_hints
-from zoomscout.cues.peaks import levels, search_peaks
+from zoomscout.cues.peaks import first_looks, led_to, search_peaks
 from zoomscout.cues.sweep import Sweep
 from zoomscout.detections import Detections
 from zoomscout.search.looks import shown_whole
@@ -75,7 +73,8 @@ class Scouting:
 
     def __init__(self, scout: Scout):
         self.scout, self.name = scout, scout.spotter.digest
-        self._thresholds = scout.card.threshold - np.array(SCOUT_REACHES)
+        self.thresholds = [scout.card.threshold - below for below in SCOUT_REACHES]
+        self._plans: WeakKeyDictionary[Scan, dict[float, list[Window]]] = WeakKeyDictionary()
         self._peaks: WeakKeyDictionary[Scan, Detections] = WeakKeyDictionary()
 
     def kind_of(self, appearance: Appearance) -> Appearance:
@@ -86,19 +85,23 @@ class Scouting:
         return *appearance[:2], 0.0  # a scout needs no survey
 
     def search(self, scan: Scan, reach: int, sweep: Sweep) -> None:
-        search_peaks(scan, self._peaks_in(scan), self._thresholds[reach], self.scout.card.packed)
+        search_peaks(scan, self._peaks_in(scan), self.thresholds[reach], self.scout.card.packed)
 
     def test(
         self, scan: Scan, box: Floats, survey: Window, reports: Reports
     ) -> tuple[int | None, bool]:
-        layout, peaks = scan.layout, self._peaks_in(scan)
-        peaks = peaks[peaks.scores >= self._thresholds[-1]]
-        (level,) = levels(box[None], peaks, layout, self.scout.card.packed)
         holding = [each for each in scan.looks if boxes.area(boxes.intersection(each.box, box))]
-        return self.first_reach(level), sum(map(reports, holding)) > 1
+        reaches = (n for n in range(self.reaches) if self._leads_to(box, scan, self.thresholds[n]))
+        return next(reaches, None), sum(map(reports, holding)) > 1
 
-    def first_reach(self, level: float) -> int | None:
-        return next((n for n, each in enumerate(self._thresholds) if level >= each), None)
+    def _leads_to(self, box: Floats, scan: Scan, threshold: float) -> bool:
+        plans = self._plans.setdefault(scan, {})
+        if threshold not in plans:
+            places = first_looks(
+                self._peaks_in(scan), threshold, scan.layout, self.scout.card.packed
+            )
+            plans[threshold] = [x for each in places or scan.layout.tiles for x in each.windows]
+        return bool(led_to(box[None], plans[threshold], scan.layout).any())
 
     def _peaks_in(self, scan: Scan) -> Detections:
         if scan not in self._peaks:

@@ -64,11 +64,11 @@ class Auto:
         self._resting = self._waiting = 0
         self._last_skip: tuple[int, Case] | None = None  # its reach, and on what
 
-    def adopt(self, cue: Cue, evidence: Evidence, objects: float) -> None:
-        """A cheaper cue, with its trials and the usual number of objects in their images."""
+    def adopt(self, cue: Cue, evidence: Evidence, drift: Drift) -> None:
+        """A cheaper cue, with its trials and what their images usually held."""
         self.cues.insert(0, cue)
         self.evidence = self.evidence.merge(evidence)
-        self._drift, self._resting = Drift(objects), 0
+        self._drift, self._resting = drift, 0
 
     def search(self, scan: Scan, sweep: Sweep) -> Verdict:
         layout = scan.layout

@@ -36,6 +36,7 @@ class ScoutCard:
     dullest: Measures
     liveliest: Measures
     objects: float
+    log_size: float
     trials: tuple[Trial, ...]
     blueprint: Blueprint
 

@@ -87,16 +87,14 @@ def with_what_was_cut(seen: Floats, window: Window, layout: Layout) -> Floats:
     return boxes.intersection(seen + beyond, layout.whole.box)
 
 
-def closest_scale(layout: Layout) -> float:
-    free = layout.optics.flexible and not layout.optics.tile_scale
-    return CLOSEST if free else layout.tile_scale
-
-
 def scale_for(targets: Floats, layout: Layout) -> Floats:
     """The closest scale if an object is small; else the tiles', halved while it stays clear."""
     longest = boxes.sides(targets).max(axis=-1).clip(min=1)
     halvings: Floats = np.floor(np.log2(longest * layout.tile_scale / CLEAR_SIDE)).clip(min=0)
-    return np.where(halvings, layout.tile_scale / 2**halvings, closest_scale(layout))
+    free = layout.optics.flexible and not layout.optics.tile_scale
+    return np.where(
+        halvings, layout.tile_scale / 2**halvings, CLOSEST if free else layout.tile_scale
+    )
 
 
 def window_around(target: Floats, scale: float, layout: Layout, priority: float = 0.0) -> Window:

@@ -1,6 +1,5 @@
 """Look closer where a scout sees something, and where the detector then wants to."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -9,44 +8,59 @@ import numpy as np
 
 from zoomscout import boxes
 from zoomscout.boxes import Floats, Mask
-from zoomscout.cues.hints import closest_scale, with_what_was_cut
+from zoomscout.cues.hints import with_what_was_cut
 from zoomscout.cues.tiles import divide_full, search_tiles, tiles_meeting
 from zoomscout.detections import Detections, concatenate
-from zoomscout.search.looks import CLEAR_SIDE, Look, interiors, shown_whole
+from zoomscout.search.looks import CLEAR_SIDE, Look, shown_whole
 from zoomscout.search.scan import Place, Scan
-from zoomscout.search.sheets import NARROW, glance, pack, patch_side, sized
+from zoomscout.search.sheets import glance, pack, patch_side, sized
 from zoomscout.search.windows import CLOSER, Layout, Window
 
+PATCH_SCALE = 1.75  # more than a tile's, which makes up for the small context
 MOST_FILLED = 0.55  # of a patch's side, by its object
-MARGIN = 12  # input pixels: a scout's box is rough
-RIDING = 3.0  # logits below the threshold, down to which a peak may take a free place
+MARGIN = 20  # input pixels: a scout's box is rough, and one peak may stand for neighbours
 FOLLOWED = 0.5  # the score from which a cut or distant box earns another look
+MOSTLY = 0.7  # of an object, which the detector needs to see it and have the rest looked at
 
 
 def search_peaks(scan: Scan, peaks: Detections, threshold: float, packed: bool) -> None:
     """`peaks` are a scout's, best first. `packed` puts patches on sheets; else tiles are chosen."""
-    layout = scan.layout
-    windows = plan(peaks[peaks.scores >= threshold - RIDING * packed], layout, packed)
-    if packed:  # a row of patches costs the same however many it holds
-        rows = math.ceil(sum(window.priority >= threshold for window in windows) / NARROW)
-        windows = windows[: NARROW * max(rows, 1)]
-    if not packed:
-        scan.run([replace(layout.overview, priority=np.inf), *windows], _follow_with_tiles)
-    elif len(windows) < most_patches(layout):
-        scan.run(pack(windows, layout, with_glance=True), _follow_with_patches)
-    else:
+    if (places := first_looks(peaks, threshold, scan.layout, packed)) is None:
         search_tiles(scan)
+    else:
+        scan.run(places, _follow_with_patches if packed else _follow_with_tiles)
+
+
+def first_looks(
+    peaks: Detections, threshold: float, layout: Layout, packed: bool
+) -> list[Place] | None:
+    """None if they would cost as much as the tiles."""
+    # A sheet is looked at anyway, so the best peak rides along however weak it is.
+    windows = plan(
+        peaks[: max(int(packed), int((peaks.scores >= threshold).sum()))], layout, packed
+    )
+    if not packed:
+        return [replace(layout.overview, priority=np.inf), *windows]
+    return (
+        [*pack(windows, layout, with_glance=True)] if len(windows) < most_patches(layout) else None
+    )
+
+
+def led_to(targets: Floats, windows: Sequence[Window], layout: Layout) -> Mask:
+    """(targets, windows): whether the window shows most of the target, and closely enough."""
+    regions = boxes.as_boxes([window.region for window in windows])
+    shared = boxes.area(boxes.intersection(targets[:, None], regions))
+    close = (
+        np.array([window.scale for window in windows]) >= _needed_scale(targets, layout)[:, None]
+    )
+    return np.asarray(close & (shared >= MOSTLY * boxes.area(targets)[:, None]))
 
 
 def levels(targets: Floats, peaks: Detections, layout: Layout, packed: bool) -> Floats:
-    """For each target, the highest threshold at which the search shows it whole and clear."""
+    """For each target, a threshold from which down the search is led to it."""
     windows = [glance(layout) if packed else layout.overview, *plan(peaks, layout, packed)]
-    inside = interiors(windows, layout.size)
-    scales = np.array([window.scale for window in windows])
-    shown = (boxes.clearance(targets[:, None], inside) >= 0).all(2)
-    shown &= scales >= _needed_scale(targets, layout)[:, None]
     heights = [np.inf, *(window.priority for window in windows[1:])]
-    return np.asarray(np.where(shown, heights, -np.inf).max(1), np.float64)
+    return np.asarray(np.where(led_to(targets, windows, layout), heights, -np.inf).max(1), float)
 
 
 def plan(peaks: Detections, layout: Layout, packed: bool) -> list[Window]:
@@ -82,7 +96,7 @@ def _covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Windo
 
 def _patch(target: Floats, layout: Layout) -> Window:
     side = patch_side(layout)
-    scale = min(closest_scale(layout), MOST_FILLED * side / max(boxes.sides(target).max(), 1))
+    scale = min(PATCH_SCALE, MOST_FILLED * side / max(boxes.sides(target).max(), 1))
     x1, y1, x2, y2 = target.round().astype(int).tolist()
     return sized(Window((x1, y1, x2, y2), float(scale)), (side, side), layout)
 

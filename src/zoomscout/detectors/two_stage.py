@@ -53,7 +53,7 @@ class TwoStage(nn.Module):
             self.proposer = AZNet(design, neck.channels)
         elif design.proposer == "rpn":
             self.proposer = RPN(neck.channels)
-        self.proposer_neck = (
+        self.proposer_neck: nn.Module | None = (
             None if design.shared or not self.proposer else copy.deepcopy(self.neck)
         )
         self.head = FastRCNN(design, neck.channels, classes)

@@ -79,9 +79,8 @@ class Scan:
     def _plan(self, places: Iterable[Place]) -> list[Place]:
         fresh = []
         for place in places:
-            windows = place.windows if isinstance(place, Sheet) else (place,)
-            if not all(window in self.planned for window in windows):
-                self.planned.update(dict.fromkeys(windows))
+            if not all(window in self.planned for window in place.windows):
+                self.planned.update(dict.fromkeys(place.windows))
                 fresh.append(place)
         return fresh
 

@@ -58,6 +58,11 @@ class Window:
         return np.array(self.region, dtype=np.float64)
 
     @property
+    def windows(self) -> tuple["Window", ...]:
+        """As a Sheet has."""
+        return (self,)
+
+    @property
     def size(self) -> Size:
         x1, y1, x2, y2 = self.region
         return x2 - x1, y2 - y1

@@ -8,11 +8,12 @@ import numpy as np
 
 from zoomscout import boxes
 from zoomscout.auto.candidates import Scouting
+from zoomscout.auto.drift import log_size_of
 from zoomscout.auto.evidence import Estimate, Evidence, Trial
 from zoomscout.auto.scout import FORMAT, Scout, ScoutCard
 from zoomscout.auto.trials import SAME_PLACE
 from zoomscout.boxes import Floats
-from zoomscout.cues.peaks import levels, plan, search_peaks
+from zoomscout.cues.peaks import first_looks, levels, search_peaks
 from zoomscout.datasets.dataset import Sample
 from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector
@@ -20,7 +21,6 @@ from zoomscout.detectors.spotter import Spotter
 from zoomscout.errors import ZoomscoutError
 from zoomscout.options import Report
 from zoomscout.search.scan import Observer, Scan
-from zoomscout.search.sheets import pack
 from zoomscout.search.windows import ENLARGEMENTS, Layout, Optics
 from zoomscout.sources.photo import Photo, open_photo
 from zoomscout.training.scout.lessons import (
@@ -33,6 +33,8 @@ from zoomscout.training.scout.lessons import (
 )
 
 SCOUT_SCALE = 0.4  # of the tiles'
+SLACKS, SLACK_COST = (2.5, 2, 1.5, 1, 0.5), 0.1  # logits; a share of the cost
+LEAN = 25  # the percentile of the images against which finds count as fewer or smaller
 MOST_LABELLED = 1e9  # pixels
 SHEETS_CHECKED, LEAST_AGREEMENT = 12, 0.8  # images; the share of objects that sheets must find
 
@@ -79,6 +81,7 @@ class School:
         blueprint, weights = trained_scout(taught, scale, steps, self.device, report, deadline)
         spotter = Spotter(blueprint, weights, scale, self.device, self.keep)
         looks = np.array([lesson.appearance for lesson in lessons])
+        sizes = [log_size_of(lesson.objects) for lesson in lessons if lesson.sure.any()]
         card = ScoutCard(
             format=FORMAT,
             detector=self.detector.name,
@@ -90,7 +93,8 @@ class School:
             packed=False,
             dullest=tuple(looks.min(0).tolist()),
             liveliest=tuple(looks.max(0).tolist()),
-            objects=float(np.median([lesson.sure.sum() for lesson in lessons])),
+            objects=float(np.percentile([lesson.sure.sum() for lesson in lessons], LEAN)),
+            log_size=float(np.percentile(sizes, LEAN)),
             trials=(),
             blueprint=blueprint,
         )
@@ -136,14 +140,21 @@ class School:
             for misses in range(int((1 - self.recall) * (count + 1)))
             if Estimate.from_counts(count - misses, count + 1).suffices(self.recall)
         ]
-        for threshold in np.sort(heights)[max(spare, default=0) :: -1].clip(max=0).tolist():
-            card = replace(scout.card, threshold=threshold, packed=packed)
+        for highest in np.sort(heights)[max(spare, default=0) :: -1].clip(max=0).tolist():
+            if highest == -np.inf:
+                break
+            card = _with_slack(replace(scout.card, threshold=highest, packed=packed), seen)
             cue = Scouting(replace(scout, card=card))
+            reaches = ((heights[:, None] < cue.thresholds).sum(1)).tolist()
             judged = tuple(
-                replace(trial, reach=cue.first_reach(height), appearance=cue.kind_of(card.dullest))
-                for (_, trial), height in zip(trials, heights, strict=True)
+                replace(
+                    trial,
+                    reach=n if n < cue.reaches else None,
+                    appearance=cue.kind_of(card.dullest),
+                )
+                for (_, trial), n in zip(trials, reaches, strict=True)
             )
-            if threshold > -np.inf and Evidence(judged).supports(0, self.recall):
+            if Evidence(judged).supports(0, self.recall):
                 return replace(scout, card=replace(card, trials=judged))
         return None
 
@@ -160,10 +171,15 @@ class School:
         return bool(np.mean(again) >= LEAST_AGREEMENT * self.recall)
 
 
+def _with_slack(card: ScoutCard, seen: list[tuple[Detections, Layout]]) -> ScoutCard:
+    """A lower threshold where that is nearly free, as other days will be harder than these."""
+    lower = (replace(card, threshold=card.threshold - slack) for slack in SLACKS)
+    affordable = (1 + SLACK_COST) * _cost(card, seen)
+    return next((each for each in lower if _cost(each, seen) <= affordable), card)
+
+
 def _cost(card: ScoutCard, seen: list[tuple[Detections, Layout]]) -> float:
-    total = 0.0
-    for peaks, layout in seen:
-        windows = plan(peaks[peaks.scores >= card.threshold], layout, card.packed)
-        sheets = pack(windows, layout, with_glance=True) if card.packed else []
-        total += layout.cost(*sheets or (layout.overview, *windows))
-    return total
+    return sum(
+        layout.cost(*first_looks(peaks, card.threshold, layout, card.packed) or layout.tiles)
+        for peaks, layout in seen
+    )
