@@ -1,11 +1,12 @@
 """Print the tables of docs/benchmarks.md. Run nothing else on the machine meanwhile."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import platformdirs
 
-from benchmarks import fine_grained, footprint, peers, promises, scenes, voc
+from benchmarks import fine_grained, footprint, peers, promises, scenes, scouting, voc
 
 PARTS = {
     "budget": promises.budgets,
@@ -15,6 +16,12 @@ PARTS = {
     "memory": footprint.memory,
 }
 TRAINING = {
+    "scout-boats": partial(scouting.against_peers, "boats"),
+    "scout-uav": partial(scouting.against_peers, "uav"),
+    "self-taught": scouting.self_taught,
+    "scout-elsewhere": scouting.elsewhere,
+    "scout-shares": scouting.by_share,
+    "tanks": scouting.own_model,
     "voc": voc.table,
     "voc-times": voc.times,
     "voc-ablations": voc.ablations,

@@ -3,32 +3,30 @@
 from contextlib import closing
 from statistics import mean
 
-from benchmarks.sahi_peer import Sahi, Worker
-from benchmarks.scenes import SAHI_SIDES, Scenes
+from benchmarks.sahi_peer import Worker, best_settings
+from benchmarks.scenes import Scenes
 from benchmarks.systems import Ours, Slicer, System, print_table, side_by_side
 from zoomscout import Finder, load_detector
 
 MODES = ("none", "tiles", "hints", "auto")
-SAHI_TIMED = 3  # images; its work is the same on each
 
 
 def compare(scenes: Scenes, all_classes: bool) -> None:
     detector = load_detector(classes=[scenes.label])
     Finder(detector, zoom="hints")(scenes.paths[0])  # warm-up
     systems: dict[str, System] = {"InferenceSlicer": Slicer(detector, scenes.label)}
-    systems |= {mode: Ours(detector, classes=scenes.label, zoom=mode) for mode in MODES}
+    systems |= {
+        mode: Ours(detector, classes=scenes.label, zoom=mode, teach=False) for mode in MODES
+    }
     if all_classes:
         unfiltered = load_detector()
-        systems |= {f"{mode}, all classes": Ours(unfiltered, zoom=mode) for mode in MODES[1:]}
-    with closing(Worker()) as worker:
-        worker.ask(scenes.paths[0], 4000)  # warm-up
-        settings = {
-            f"SAHI {side}": Sahi(worker, scenes.name, side, scenes.paths, SAHI_TIMED)
-            for side in SAHI_SIDES[scenes.name]
+        systems |= {
+            f"{mode}, all classes": Ours(unfiltered, zoom=mode, teach=False) for mode in MODES[1:]
         }
+    with closing(Worker()) as worker:
+        settings, near_best = best_settings(worker, scenes)
         scores = {name: sahi.score(scenes) for name, sahi in settings.items()}
         best = max(scores.values(), key=lambda score: score.ap50())
-        near_best = [name for name in settings if scores[name].ap50() >= best.ap50() - 1]
         side_by_side([*(settings[name] for name in near_best), *systems.values()], scenes.paths)
     scores |= {name: system.score(scenes) for name, system in systems.items()}
 

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import platformdirs
 
+from benchmarks.scenes import SAHI_SIDES, Scenes
 from benchmarks.systems import System
 from zoomscout import Detections
 from zoomscout.options import DEFAULT_MODEL, EVALUATION_FLOOR
 
 HOME = Path(platformdirs.user_cache_dir("zoomscout-benchmarks"))
 VERSION = "0.12.8"
+TIMED = 3  # images; its work is the same on each
 
 
 class Worker:
@@ -48,10 +50,10 @@ class Worker:
 class Sahi(System):
     """Its boxes are slow to get and never change, so they are kept. Times never are."""
 
-    def __init__(self, worker: Worker, name: str, side: int, paths: list[str], timed: int):
+    def __init__(self, worker: Worker, name: str, side: int, paths: list[str]):
         super().__init__()
         self.worker, self.side = worker, side
-        self._timed = set(paths[:: -(-len(paths) // timed)])
+        self._timed = set(paths[:: -(-len(paths) // TIMED)])
         folder = HOME / f"sahi-{VERSION}-boxes" / f"{name}-{side}"
         folder.mkdir(parents=True, exist_ok=True)
         for path in paths:
@@ -64,3 +66,12 @@ class Sahi(System):
     def run(self, path: str) -> None:
         if path in self._timed:
             self.ms.append(json.loads(self.worker.ask(path, self.side))["ms"])
+
+
+def best_settings(worker: Worker, scenes: Scenes) -> tuple[dict[str, Sahi], list[str]]:
+    """Every slice size, and the names of those within 1 AP50 of the best."""
+    worker.ask(scenes.paths[0], 4000)  # warm-up
+    sides = SAHI_SIDES[scenes.name]
+    settings = {f"SAHI {side}": Sahi(worker, scenes.name, side, scenes.paths) for side in sides}
+    scores = {name: sahi.score(scenes).ap50() for name, sahi in settings.items()}
+    return settings, [name for name in settings if scores[name] >= max(scores.values()) - 1]

@@ -1,7 +1,7 @@
 """Our modes and supervision's slicer, each as a thing that takes a path and keeps its times."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -9,9 +9,10 @@ import numpy as np
 
 from benchmarks.scenes import Scenes
 from benchmarks.scoring import Score
-from zoomscout import Detections, Detector, Finder
+from zoomscout import Detections, Detector, Finder, Result
 from zoomscout.options import EVALUATION_FLOOR
 from zoomscout.search.windows import OVERLAP, Layout
+from zoomscout.sources.photo import open_photo
 
 
 class System:
@@ -38,11 +39,33 @@ class Ours(System):
         super().__init__()
         self.finder = Finder(detector, floor=EVALUATION_FLOOR, **options)
         self.skipped: list[bool] = []  # at first, before any revision
+        self._stream: Iterator[Result] | None = None
+
+    def expect(self, paths: list[str]) -> None:
+        """Search these as one stream, whose length the Finder knows."""
+        self._stream = self.finder.stream(paths)
 
     def search(self, path: str) -> None:
-        self.found[path] = self.finder(path)
+        self.found[path] = next(self._stream) if self._stream else self.finder(path)
         self.skipped.append(self.found[path].coverage.share < 1)
         self.found.update((result.image, result) for result in self.finder.revisions())
+
+
+class Band(System):
+    """`tiles` on the rows in which the labelled objects of `known` lie, with a margin."""
+
+    MARGIN = 64
+
+    def __init__(self, detector: Detector, known: Scenes):
+        super().__init__()
+        places = np.concatenate([sample.boxes for sample in known.samples])
+        self.top = max(0, int(places[:, 1].min()) - self.MARGIN)
+        self.bottom = int(places[:, 3].max()) + self.MARGIN
+        self.finder = Finder(detector, zoom="tiles", floor=EVALUATION_FLOOR)
+
+    def search(self, path: str) -> None:
+        self.found[path] = found = self.finder(open_photo(path).pixels[self.top : self.bottom])
+        found.boxes[:, 1::2] += self.top
 
 
 class Slicer(System):

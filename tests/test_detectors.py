@@ -104,19 +104,23 @@ def test_batches_of_mixed_shapes_in_half_precision_keep_their_order(tmp_path):
 
 
 def test_the_cache_notices_a_changed_model_and_a_damaged_export(tmp_path):
+    def exported():
+        folder = tmp_path / "model"
+        return cache.exported(folder, load_detector(folder, device="cpu").digest)
+
     tiny_model("Detr", tmp_path / "model")
-    _, graph = cache.exported(tmp_path / "model")
+    _, graph = exported()
     made = graph.stat().st_mtime_ns
-    assert cache.exported(tmp_path / "model")[1].stat().st_mtime_ns == made
+    assert exported()[1].stat().st_mtime_ns == made
     weights = graph.with_suffix(".bin")
     whole = weights.read_bytes()
     weights.write_bytes(whole[:100])
-    assert cache.exported(tmp_path / "model")[1].with_suffix(".bin").stat().st_size == len(whole)
+    assert exported()[1].with_suffix(".bin").stat().st_size == len(whole)
 
     before = (tmp_path / "model/model.safetensors").stat()
     tiny_model("Detr", tmp_path / "model", seed=1)
     os.utime(tmp_path / "model/model.safetensors", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert cache.exported(tmp_path / "model")[1].with_suffix(".bin").read_bytes() != whole
+    assert exported()[1].with_suffix(".bin").read_bytes() != whole
 
 
 def test_the_cache_survives_a_killed_export_and_concurrent_ones(tmp_path, monkeypatch):

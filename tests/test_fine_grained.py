@@ -131,3 +131,15 @@ def test_the_papers_experiment(data, kdrp, tmp_path):
     assert few.accuracy_test.mean == pytest.approx(many.accuracy_per_image - few.accuracy_per_image)
     assert many.accuracy_test is None and 0 <= few.time_test.p <= 1
     assert "accuracy-by-count.png" in (tmp_path / "report.md").read_text()
+
+
+@pytest.mark.parametrize("backbone", ["dinov2", "resnet18"])
+def test_the_whole_photo_names_its_one_subject(data, tmp_path, backbone):
+    """Too few steps for the head to learn a class, so the names come from the summary."""
+    training, test = (zoomscout.read_dataset(data / "cub200", x) for x in ("train", "test"))
+    settings = {"backbone": backbone, "side": 168, "steps": 2, "count": 20, "holdout": 0}
+    few = replace(training, samples=training.samples[::5])
+    zoomscout.train(few, tmp_path, proposer="kdrp", top=1, device="torch-cpu", **settings)
+    finder = zoomscout.Finder(tmp_path, device="torch-cpu")
+    right = [finder(x.path).labels.tolist() == [x.labels[0].name] for x in test.samples[::8]]
+    assert np.mean(right) >= 0.6

@@ -79,8 +79,8 @@ def test_yolo_labels_without_an_image_are_named(tmp_path):
 
 
 def test_objects_that_would_shrink_to_nothing_are_refused(data, tmp_path):
-    with pytest.raises(ZoomscoutError, match=r"too small.*side="):
-        zoomscout.train(data / "uav", tmp_path / "model")
+    with pytest.raises(ZoomscoutError, match=r"too small.*scenes.*side="):
+        zoomscout.train(data / "uav", tmp_path / "model", recipe="fast")
     assert not (tmp_path / "model").exists()
 
 

@@ -137,8 +137,8 @@ def _model(
 ) -> Contender:
     classes = shared_classes(class_names(name), dataset.classes)
     if trained := load_model(name, device):
-        if selection.top and selection == trained.card.selection:
-            classes = list(trained.card.classes)  # its best boxes are the best of all it knows
+        if selection.of_all_classes:
+            classes = list(trained.card.classes)
         return as_contender(trained, selection, classes, by_count)
     floor = min(EVALUATION_FLOOR, selection.min_score)
     finder = Finder(name, classes=classes, zoom="tiles", floor=floor, device=device)

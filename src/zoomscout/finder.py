@@ -90,8 +90,7 @@ class Finder:
         self._fitted_pixels = 0
         if self.detector.names:
             wanted = match_classes(wanted, self.detector.names)
-        # A model that knows how many objects there are names them first, and is filtered after.
-        self._wanted_after = wanted if self.top and not top else []
+        self._wanted_after = wanted if self.top and chosen.of_all_classes else []
         seen = [] if self._wanted_after else wanted
         self._observer = Observer(self.detector, frozenset(name.casefold() for name in seen))
         cues: list[Cue] = [Hints()] if zoom == "auto" else []

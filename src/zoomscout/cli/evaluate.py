@@ -77,7 +77,7 @@ def evaluate(
         own_floor = trained_folder(model)
         finder = Finder(
             model,
-            classes=None if selection.top and not top else shared,
+            classes=None if selection.of_all_classes else shared,
             min_score=DEFAULT_MIN_SCORE if selection.top else selection.min_score,
             floor=0 if own_floor else min(EVALUATION_FLOOR, selection.min_score),
             zoom=zoom,

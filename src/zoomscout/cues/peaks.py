@@ -16,7 +16,7 @@ from zoomscout.search.scan import Place, Scan
 from zoomscout.search.sheets import glance, pack, patch_side, sized
 from zoomscout.search.windows import CLOSER, Layout, Window
 
-PATCH_SCALE = 1.75  # more than a tile's, which makes up for the small context
+PATCH_SCALE = 1.6  # over a tile's, for the small context; under CLOSER times it, to overrule none
 MOST_FILLED = 0.55  # of a patch's side, by its object
 MARGIN = 20  # input pixels: a scout's box is rough, and one peak may stand for neighbours
 FOLLOWED = 0.5  # the score from which a cut or distant box earns another look
@@ -125,9 +125,10 @@ def _follow_with_tiles(scan: Scan, looks: list[Look]) -> list[Place]:
 
 def _follow_with_patches(scan: Scan, looks: list[Look]) -> list[Place]:
     layout = scan.layout
-    if any(look.full or look.window in layout.tiles for look in looks):
-        # A full sheet does not say which of its windows is crowded, and the glance is all of them.
-        crowded = [x.window.region for x in looks if x.full and x.window != glance(layout)]
-        tiles = [look for look in looks if look.window in layout.tiles]
-        return [*tiles_meeting(boxes.as_boxes(crowded), layout), *_follow_with_tiles(scan, tiles)]
-    return [*pack(plan(_unsettled(scan, looks), layout, packed=True), layout)]
+    tiled = [look for look in looks if look.window.scale == layout.tile_scale]
+    packed = [look for look in looks if look.window.scale != layout.tile_scale]
+    # A full sheet does not say which of its windows is crowded, and the glance is all of them.
+    crowded = [each.window.region for each in packed if each.full and each.window != glance(layout)]
+    patches = plan(_unsettled(scan, [look for look in packed if not look.full]), layout, True)
+    tiles = *tiles_meeting(boxes.as_boxes(crowded), layout), *_follow_with_tiles(scan, tiled)
+    return [*pack(patches, layout), *tiles]

@@ -29,7 +29,8 @@ class Card:
 
     @property
     def selection(self) -> Selection:
-        return Selection().unless(self.inference.min_score, self.inference.top)
+        stored = Selection().unless(self.inference.min_score, self.inference.top)
+        return replace(stored, of_all_classes=bool(stored.top))
 
 
 def split_changes(model: str) -> tuple[str, list[str]]:

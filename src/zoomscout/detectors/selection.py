@@ -9,10 +9,15 @@ from zoomscout.options import DEFAULT_MIN_SCORE
 
 @dataclass(frozen=True)
 class Selection:
-    """The boxes that score `min_score` or more; with `top`, only that many, over all classes."""
+    """The boxes that score `min_score` or more; with `top`, only that many.
+
+    `of_all_classes` marks a model's own `top`. Such a model knows how many objects there are, so it
+    names them first, and any choice of classes comes after.
+    """
 
     min_score: float = DEFAULT_MIN_SCORE
     top: int | None = None
+    of_all_classes: bool = False
 
     def __post_init__(self) -> None:
         if self.top is not None and self.top < 1:

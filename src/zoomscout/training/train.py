@@ -109,7 +109,7 @@ def train(
         run.through_stages(weights, slots)
         save_tensors(model.network.state_dict(), out / WEIGHTS)
         if chosen.design.scenes:
-            add_scout(model, material, clock, device, on_progress)
+            add_scout(model, material, chosen.schedule.steps, clock, device, on_progress)
         write_card(model.card, out)
     return out
 

@@ -13,20 +13,27 @@ from zoomscout.training.labels import Material
 from zoomscout.training.scout.calibration import School
 
 SCOUT_SHARE, FOR_STEPS = 0.15, 0.7  # of a time limit; of that
+STEP_SHARE = 0.3  # of the model's steps
 RECALL = 0.98
 
 log = logging.getLogger(__name__)
 
 
 def add_scout(
-    model: TrainedModel, scenes: Material, clock: Clock, device: str, report: Report
+    model: TrainedModel,
+    scenes: Material,
+    model_steps: int,
+    clock: Clock,
+    device: str,
+    report: Report,
 ) -> None:
     # Its trials are of labelled objects, and so hold at any score.
     school = School(model.as_detector(), scenes.classes, 0, RECALL, device, report)
+    steps = min(TEACHING_STEPS, math.ceil(STEP_SHARE * model_steps))
     deadline = time.monotonic() + FOR_STEPS * SCOUT_SHARE * clock.limit
     try:
         lessons = school.labelled(scenes.training + scenes.validation)
-        scout = school.teach(lessons, TEACHING_STEPS, deadline if math.isfinite(deadline) else None)
+        scout = school.teach(lessons, steps, deadline if math.isfinite(deadline) else None)
     except ZoomscoutError as error:
         log.warning("The model has no scout, and so will search more of each scene: %s.", error)
     else:
