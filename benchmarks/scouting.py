@@ -17,7 +17,7 @@ from benchmarks.scenes import Scenes
 from benchmarks.systems import Band, Ours, Slicer, System, print_table, side_by_side
 from benchmarks.trainings import trained
 from zoomscout import Detector, Finder, boxes, load_detector
-from zoomscout.cues.peaks import led_to
+from zoomscout.cues.covering import led_to
 from zoomscout.search.sheets import glance
 from zoomscout.search.windows import Window
 from zoomscout.sources.photo import open_photo

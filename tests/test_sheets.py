@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 
 from tests.helpers import assert_boxes, bright, scattered, scene
 from zoomscout import Detections, Optics, boxes
-from zoomscout.cues.peaks import first_looks, led_to, levels, plan, search_peaks
+from zoomscout.cues.covering import covering, led_to, levels
+from zoomscout.cues.peaks import first_looks, search_peaks
 from zoomscout.search.scan import Observer, Scan
 from zoomscout.search.sheets import pack
 from zoomscout.search.windows import Layout
 from zoomscout.sources.photo import Photo
 
-OPTICS = Optics(), Optics(flexible=True), Optics(640, 640), Optics(512, 864, True)
+OPTICS = Optics(), Optics(flexible=True), Optics(640, 640), Optics(192, 192, True, tile_scale=2)
 SIZES = st.sampled_from([(1920, 1080), (2160, 3840), (30000, 12), (40, 9000), (2049, 2047)])
 
 
@@ -37,7 +38,7 @@ def searched(size, shapes, peaks, optics, packed=True, detector=bright):
 @given(SIZES, st.sampled_from(OPTICS), st.integers(0, 60), st.integers(0, 99))
 def test_slots_lie_apart_on_their_sheet_and_hold_their_patches(size, optics, count, seed):
     layout = Layout(size, optics)
-    patches = plan(random_peaks(size, count, seed), layout, packed=True)
+    patches = list(covering(random_peaks(size, count, seed), layout, packed=True))
     sheets = pack(patches, layout, with_glance=True)
     for sheet in sheets:
         slots = boxes.as_boxes(sheet.slots)
@@ -57,7 +58,9 @@ def test_an_object_is_shown_from_its_level_down(optics, packed, seed):
     for target, level in zip(targets, levels(targets, peaks, layout, packed), strict=True):
         if level > -np.inf:
             windows = [
-                x for each in first_looks(peaks, level, layout, packed) for x in each.windows
+                x
+                for each in first_looks(peaks, level, layout, packed) or layout.tiles
+                for x in each.windows
             ]
             assert led_to(target[None], windows, layout).any()
 

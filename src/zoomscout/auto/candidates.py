@@ -9,8 +9,9 @@ from zoomscout.auto.appearance import Appearance, within_range
 from zoomscout.auto.evidence import HINTS
 from zoomscout.auto.scout import Scout
 from zoomscout.boxes import Floats
+from zoomscout.cues.covering import led_to
 from zoomscout.cues.hints import REACHES, hint_windows, scale_for, search_hints
-from zoomscout.cues.peaks import first_looks, led_to, search_peaks
+from zoomscout.cues.peaks import first_looks, search_peaks
 from zoomscout.cues.sweep import Sweep
 from zoomscout.detections import Detections
 from zoomscout.search.looks import shown_whole

@@ -95,6 +95,7 @@ class Lessons:
     regions: Count = 128
     mining_runs: Count = 8
     balanced: bool = False
+    own_search: Share | None = None
     iou_scores: bool = False
     background_iou: Share = 0.1
     difficult: bool = False

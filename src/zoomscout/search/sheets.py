@@ -56,16 +56,11 @@ def _sheet(patches: Sequence[Window], layout: Layout, top: Window | None = None)
     for down, row in enumerate(rows):
         cell = width // len(row), (height - band) // len(rows)
         for across, window in enumerate(row):
-            grown = sized(window, cell, layout)
+            region = layout.region_about(boxes.centres(window.box), np.divide(cell, window.scale))
+            grown = replace(window, region=region)
             placed.append((grown, _slot(grown, (across * cell[0], band + down * cell[1]), cell)))
     windows, slots = zip(*placed, strict=True)
     return Sheet(windows, slots, (width, height))
-
-
-def sized(window: Window, cell: Size, layout: Layout) -> Window:
-    """About the same centre, so that it fills `cell` at its scale."""
-    extent = np.divide(cell, window.scale)
-    return replace(window, region=layout.region_about(boxes.centres(window.box), extent))
 
 
 def _slot(window: Window, corner: Size, cell: Size) -> Region:

@@ -100,7 +100,7 @@ SCENES = Recipe(
         dropout=0,
         scenes=True,
     ),
-    replace(FAST.lessons, regions=192, mining_runs=1, difficult=False),
+    replace(FAST.lessons, regions=160, mining_runs=1, own_search=0.2, difficult=False),
     replace(FAST.schedule, steps=3000, epochs=0, images=3, backbone_pace=0.4, anchors=None),
     Inference(
         count=400,

@@ -18,7 +18,7 @@ from zoomscout.training.weather import weathered
 
 SMALL_OBJECT, MOST_SCALE = 16, 4  # the input side of the smallest tenth of the objects
 WINDOW_SIDES, OBJECTS_ALONG = (256, 512), 3
-ON_OBJECT, FROM_AFAR = 0.65, 0.05  # shares of the windows
+ON_OBJECT, FROM_AFAR = 0.55, 0.05  # shares of the windows
 SCALE_JITTER = 0.25
 LEAST_SHOWN, CLEARLY_SHOWN = 0.2, 0.6  # of a cut object; between them it is not taught
 

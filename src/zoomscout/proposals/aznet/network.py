@@ -85,7 +85,10 @@ class AZNet(LearnedProposer):
     def losses(self, view: View, truth: Truth, lessons: Lessons) -> tuple[dict[str, Tensor], Found]:
         mined = mining.mine(view.size, truth, lessons)
         batch = mining.sample(mined, truth, lessons)
-        taught = mined.regions[batch], mined.zoom[batch], *_matched(mined.regions[batch], truth)
+        chosen = mined.regions[batch]
+        if lessons.own_search is not None:
+            chosen = torch.cat([chosen, self._visited(view, truth, lessons)])
+        taught = chosen, labels.zoom_labels(chosen, truth.boxes), *_matched(chosen, truth)
         regions, zoom, rows, templates, objects = (x.to(view.features.device) for x in taught)
         answers = self._ask(self.reader(view), Batch(regions, 0))
         boxes = self._boxes(answers, view.size)
@@ -103,6 +106,15 @@ class AZNet(LearnedProposer):
         kept = geometry.large_enough(boxes)
         found = Found(boxes[kept], answers.scores.detach()[kept])
         return {name: total / max(len(regions), 1) for name, total in sums.items()}, found
+
+    def _visited(self, view: View, truth: Truth, lessons: Lessons) -> Tensor:
+        """Where the search goes now. Among thousands of regions, few others hold its mistakes."""
+        # Autocast would keep these casts of the weights, which carry no gradient, for the step.
+        with torch.no_grad():
+            levels = self.search(view, Inference(threshold=lessons.own_search))
+        torch.clear_autocast_cache()
+        regions = torch.cat([each.asked.regions for each in levels]).cpu()
+        return regions[geometry.draw_from((~truth.in_crowd(regions)).float(), lessons.regions)]
 
     def _ask(self, read: Read, batch: Batch[Tensor]) -> Answers:
         shared = read(batch.regions)

@@ -13,7 +13,8 @@ from zoomscout.auto.evidence import Estimate, Evidence, Trial
 from zoomscout.auto.scout import FORMAT, Scout, ScoutCard
 from zoomscout.auto.trials import SAME_PLACE
 from zoomscout.boxes import Floats
-from zoomscout.cues.peaks import first_looks, levels, search_peaks
+from zoomscout.cues.covering import levels
+from zoomscout.cues.peaks import first_looks, search_peaks
 from zoomscout.datasets.dataset import Sample
 from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector
@@ -33,7 +34,7 @@ from zoomscout.training.scout.lessons import (
 )
 
 SCOUT_SCALE = 0.4  # of the tiles'
-SLACKS, SLACK_COST = (2.5, 2, 1.5, 1, 0.5), 0.1  # logits; a share of the cost
+SLACKS = 2.5, 2, 1.5, 1, 0.5  # logits
 LEAN = 25  # the percentile of the images against which finds count as fewer or smaller
 MOST_LABELLED = 1e9  # pixels
 SHEETS_CHECKED, LEAST_AGREEMENT = 12, 0.8  # images; the share of objects that sheets must find
@@ -45,7 +46,10 @@ def scout_scale(optics: Optics) -> float:
 
 @dataclass
 class School:
-    """What a scout is taught for. `keep` stores its export for later runs."""
+    """What a scout is taught for. `keep` stores its export for later runs.
+
+    `slack` is the share by which the windows' cost may rise for a lower threshold.
+    """
 
     detector: Detector
     classes: Sequence[str]
@@ -54,6 +58,7 @@ class School:
     device: str
     report: Report = lambda phase, done: None
     keep: bool = True
+    slack: float = 0.1
 
     def scan(self, photo: Photo) -> Scan:
         observer = Observer(self.detector, frozenset(name.casefold() for name in self.classes))
@@ -101,7 +106,7 @@ class School:
         return self.calibrated(Scout(card, spotter), held_out)
 
     def calibrated(self, scout: Scout, held_out: Sequence[Lesson]) -> Scout:
-        """With sheets if they are cheaper than chosen tiles, and the detector can read them."""
+        """With sheets if they are cheaper than single windows, and the detector can read them."""
         seen = []
         for done, lesson in enumerate(held_out):
             self.report("Calibrating", done / len(held_out))
@@ -143,7 +148,9 @@ class School:
         for highest in np.sort(heights)[max(spare, default=0) :: -1].clip(max=0).tolist():
             if highest == -np.inf:
                 break
-            card = _with_slack(replace(scout.card, threshold=highest, packed=packed), seen)
+            card = _with_slack(
+                replace(scout.card, threshold=highest, packed=packed), seen, self.slack
+            )
             cue = Scouting(replace(scout, card=card))
             reaches = ((heights[:, None] < cue.thresholds).sum(1)).tolist()
             judged = tuple(
@@ -171,10 +178,10 @@ class School:
         return bool(np.mean(again) >= LEAST_AGREEMENT * self.recall)
 
 
-def _with_slack(card: ScoutCard, seen: list[tuple[Detections, Layout]]) -> ScoutCard:
+def _with_slack(card: ScoutCard, seen: list[tuple[Detections, Layout]], share: float) -> ScoutCard:
     """A lower threshold where that is nearly free, as other days will be harder than these."""
     lower = (replace(card, threshold=card.threshold - slack) for slack in SLACKS)
-    affordable = (1 + SLACK_COST) * _cost(card, seen)
+    affordable = (1 + share) * _cost(card, seen)
     return next((each for each in lower if _cost(each, seen) <= affordable), card)
 
 

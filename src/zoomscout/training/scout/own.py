@@ -14,7 +14,7 @@ from zoomscout.training.scout.calibration import School
 
 SCOUT_SHARE, FOR_STEPS = 0.15, 0.7  # of a time limit; of that
 STEP_SHARE = 0.3  # of the model's steps
-RECALL = 0.98
+RECALL, SLACK = 0.97, 0.7  # its windows cost little beside the scout itself
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def add_scout(
     report: Report,
 ) -> None:
     # Its trials are of labelled objects, and so hold at any score.
-    school = School(model.as_detector(), scenes.classes, 0, RECALL, device, report)
+    school = School(model.as_detector(), scenes.classes, 0, RECALL, device, report, slack=SLACK)
     steps = min(TEACHING_STEPS, math.ceil(STEP_SHARE * model_steps))
     deadline = time.monotonic() + FOR_STEPS * SCOUT_SHARE * clock.limit
     try:
