@@ -12,9 +12,11 @@ from PIL import Image
 
 import zoomscout
 from tests.helpers import assert_boxes, assert_one_line, bright, command, scattered, scene
-from zoomscout import Detector, Evidence, Finder, Optics, ZoomscoutError, boxes
-from zoomscout.auto.scout import KEY, read_scout
+from zoomscout import Detections, Detector, Evidence, Finder, Optics, ZoomscoutError, boxes
+from zoomscout.auto.scout import KEY, load_scout, read_scout
+from zoomscout.datasets.dataset import Label, Sample
 from zoomscout.training.scout import apprentice
+from zoomscout.training.scout.calibration import School
 from zoomscout.writers.records import detections_of
 
 SIZE = 2400, 1600
@@ -225,3 +227,27 @@ def test_the_commands_on_a_real_camera(data, tmp_path):
     assert np.median([record["looks"] for record in records]) <= 2
     found = [detections_of(record) for record in records]
     assert zoomscout.evaluate(others, found, "voc", iou=0.3)["recall"] >= 0.7
+
+
+def test_a_scout_that_has_failed_is_not_trusted_again_on_its_stored_trials(teaching):
+    stored = Finder(SHAPES, scout=teaching.path).evidence.trials
+    misses = Evidence(tuple(replace(trial, reach=None) for trial in stored[:2]))
+    assert Finder(SHAPES, scout=teaching.path, evidence=misses)(squares(0)[0]).coverage.share == 1
+
+
+def test_a_detector_that_loses_objects_on_sheets_gets_none(teaching, footage):
+    def calibrated(predict):
+        school = School(replace(SHAPES, predict=predict), ["shape"], 0.5, 0.95, "cpu")
+        return school.calibrated(load_scout(teaching.path, SHAPES, "cpu"), lessons).card
+
+    def careless(crops):
+        return [
+            found[crop.shape[1] == 576 :] for crop, found in zip(crops, bright(crops), strict=True)
+        ]
+
+    labels = [[Label("shape", box) for box in squares(n)[1]] for n in range(5)]
+    samples = [Sample(footage / f"{n}.png", own, size=SIZE) for n, own in enumerate(labels)]
+    lessons = School(SHAPES, [], 0.5, 0.95, "cpu").labelled(samples)
+    assert (calibrated(bright).packed, calibrated(careless).packed) == (True, False)
+    with pytest.raises(ZoomscoutError, match="finds only 0%"):
+        calibrated(lambda crops: [Detections() for _ in crops])

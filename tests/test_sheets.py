@@ -1,5 +1,7 @@
 """Windows packed into one look, and the search that a scout's peaks steer."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,9 +60,7 @@ def test_an_object_is_shown_from_its_level_down(optics, packed, seed):
     for target, level in zip(targets, levels(targets, peaks, layout, packed), strict=True):
         if level > -np.inf:
             windows = [
-                x
-                for each in first_looks(peaks, level, layout, packed) or layout.tiles
-                for x in each.windows
+                x for each in first_looks(peaks, level, layout, packed) for x in each.windows
             ]
             assert led_to(target[None], windows, layout).any()
 
@@ -102,3 +102,24 @@ def test_peaks_everywhere_cost_no_more_than_tiles():
     layout = Layout((1920, 1080), OPTICS[1])
     everywhere = [(x, y, x + 8, y + 8) for x in range(0, 1900, 40) for y in range(0, 1060, 40)]
     assert searched(layout.size, [], everywhere, OPTICS[1]).spent == layout.tiling_cost
+
+
+@pytest.mark.parametrize(("packed", "side"), [(False, 140), (True, 230)])
+def test_more_large_objects_than_the_first_look_holds_are_all_found(packed, side):
+    size, step = (2400, 1600), side + 10
+    squares = [
+        (x, y, x + side, y + side)
+        for x in range(5, 2400 - step, step)
+        for y in range(5, 1600 - step, step)
+    ]
+    optics = Optics(flexible=True, capacity=40)
+    scan = searched(size, squares, squares, optics, packed, partial(bright, limit=40))
+    assert (boxes.iou(boxes.as_boxes(squares)[:, None], scan.merged(0.5).boxes).max(1) > 0.9).all()
+
+
+@pytest.mark.parametrize("side", [100, 500, 1000, 2500, 9000])
+@pytest.mark.parametrize("scale", [0.25, 2])
+def test_a_model_with_a_scale_of_its_own_sees_every_image_at_about_that(side, scale):
+    tile = round(256 / scale)
+    layout = Layout((side, side), Optics(tile, tile, True, tile_scale=scale))
+    assert scale / 1.3 <= (layout.tiles or [layout.overview])[0].scale <= scale

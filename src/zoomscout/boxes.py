@@ -1,5 +1,7 @@
 """Box geometry. A box is continuous (x1, y1, x2, y2); functions broadcast over leading axes."""
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
@@ -71,6 +73,12 @@ def touching_pairs(a: Floats, b: Floats) -> tuple[Indices, Indices]:
     """Every (i, j) where a[i] meets b[j], in time that follows the number of pairs."""
     first, second = shapely.STRtree(shapely.box(*b.T)).query(shapely.box(*a.T))
     return first, second
+
+
+def finder_of(boxes: Floats) -> Callable[[Floats], Indices]:
+    """Gives the rows that meet one box, for asking many times."""
+    tree = shapely.STRtree(shapely.box(*boxes.T))
+    return lambda box: np.sort(tree.query(shapely.box(*box)))
 
 
 def covered_area(boxes: Floats) -> float:

@@ -44,13 +44,16 @@ log = logging.getLogger(__name__)
 class Teaching:
     """What was measured on held-out images. Times are from file to boxes, with the audit.
 
-    `recall` is of `objects` different objects: the labelled ones, or else those that tiles found.
+    `recall` is the share of `objects` different ones to which the scout led the search: of the
+    labelled, or else of those that tiles found. `found_again` is the share that the detector then
+    reported, however weakly.
     """
 
     path: Path
     images: int
     objects: int
     recall: Estimate
+    found_again: float
     scout_seconds: float
     tiles_seconds: float
     seconds: float
@@ -69,7 +72,8 @@ class Teaching:
     def __str__(self) -> str:
         text = (
             f"Taught on {self.images} images in {self.seconds:.0f} s. Recall on {self.objects} "
-            f"held-out objects: {self.recall}. Expected speed: {self.speed_up:.1f} times full "
+            f"held-out objects: {self.recall}. Led to them, the detector saw "
+            f"{self.found_again:.0%}. Expected speed: {self.speed_up:.1f} times full "
             f"tiling ({self.scout_seconds * 1000:,.0f} ms an image). "
         )
         if self.repaid_after is None:
@@ -95,7 +99,7 @@ def teach(
     """Teach a scout on photos or folders of them, and write it to the new file `out`.
 
     labels: if an input is a labelled data set, learn from its labels in place of tiling it.
-    images: how many to tile; by default about 125 megapixels, or more if objects are few.
+    images: how many to learn from; by default about 125 megapixels, or more if objects are few.
     An unreadable image raises ImageError, or is passed to `on_error` and left out.
     """
     start, out = time.perf_counter(), Path(out)
@@ -119,14 +123,16 @@ def teach(
     score = detector.selection.unless(min_score, None).min_score or DEFAULT_MIN_SCORE
     school = School(detector, wanted or names, score, recall, device, on_progress)
     tiling = Tiling(school)
-    lessons = school.labelled(samples) + tiling.lessons(paths, images, on_error)
+    lessons = school.labelled(samples, images, on_error) + tiling.lessons(paths, images, on_error)
     scout = school.teach(lessons, steps)
     scout.save(out)
     tiling.forget()
     times = _timed(school, scout, divided(lessons, recall)[1])
     trials = Evidence(scout.card.trials)
     seconds = time.perf_counter() - start
-    return Teaching(out, len(lessons), len(trials), trials.estimate(0), *times, seconds)
+    return Teaching(
+        out, len(lessons), len(trials), trials.estimate(0), scout.card.found_again, *times, seconds
+    )
 
 
 def _labelled(sets: list[Path], classes: list[str]) -> tuple[list[Sample], list[str]]:

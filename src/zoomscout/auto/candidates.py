@@ -101,7 +101,7 @@ class Scouting:
             places = first_looks(
                 self._peaks_in(scan), threshold, scan.layout, self.scout.card.packed
             )
-            plans[threshold] = [x for each in places or scan.layout.tiles for x in each.windows]
+            plans[threshold] = [x for each in places for x in each.windows]
         return bool(led_to(box[None], plans[threshold], scan.layout).any())
 
     def _peaks_in(self, scan: Scan) -> Detections:

@@ -67,7 +67,8 @@ class Auto:
     def adopt(self, cue: Cue, evidence: Evidence, drift: Drift) -> None:
         """A cheaper cue, with its trials and what their images usually held."""
         self.cues.insert(0, cue)
-        self.evidence = self.evidence.merge(evidence)
+        if all(trial.cue != cue.name for trial in self.evidence.trials):  # else it is outdated
+            self.evidence = self.evidence.merge(evidence)
         self._drift, self._resting = drift, 0
 
     def search(self, scan: Scan, sweep: Sweep) -> Verdict:

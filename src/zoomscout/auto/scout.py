@@ -37,6 +37,7 @@ class ScoutCard:
     liveliest: Measures
     objects: float
     log_size: float
+    found_again: float
     trials: tuple[Trial, ...]
     blueprint: Blueprint
 

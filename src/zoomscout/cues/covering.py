@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy.special import expit
@@ -37,17 +38,24 @@ def covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window
     margin = boxes.OUTWARD * MARGIN * side / layout.tile_scale
     padded = boxes.intersection(targets + margin, layout.whole.box)
     waiting: Mask = needed > first_window(layout, packed).scale
-    left = layout.tiling_cost
-    while waiting.any() and left > 0:
-        row = int(waiting.argmax())
+    left, reach = layout.tiling_cost, boxes.OUTWARD * side / layout.tile_scale
+    among = boxes.finder_of(padded)
+    for row in range(len(peaks)):
+        if left <= 0:
+            return
+        if not waiting[row]:
+            continue
         if packed:
             window = _about(targets[row], side, PATCH_SCALE, layout)
         else:
-            window = _fullest(padded[row], padded[waiting], likely[waiting], layout)
+            near = among(padded[row] + reach)
+            near = near[waiting[near]]
+            window = _fullest(padded[row], padded[near], likely[near], layout)
         yield replace(window, priority=float(peaks.scores[row]))
         left -= side**2 if packed else layout.cost(window)
-        waiting &= (boxes.clearance(padded, window.box) < 0).any(1) | (window.scale < needed)
-        waiting[row] = False
+        met = among(window.box)
+        cut = (boxes.clearance(padded[met], window.box) < 0).any(1)
+        waiting[met] &= cut | (window.scale < needed[met])
 
 
 def led_to(targets: Floats, windows: Sequence[Window], layout: Layout) -> Mask:
@@ -60,9 +68,12 @@ def led_to(targets: Floats, windows: Sequence[Window], layout: Layout) -> Mask:
 
 def levels(targets: Floats, peaks: Detections, layout: Layout, packed: bool) -> Floats:
     """For each target, a threshold from which down the search is led to it."""
-    windows = [first_window(layout, packed), *covering(peaks, layout, packed)]
-    heights = [window.priority for window in windows]
-    return np.asarray(np.where(led_to(targets, windows, layout), heights, -np.inf).max(1), float)
+    heights = np.full(len(targets), -np.inf)
+    for window in chain([first_window(layout, packed)], covering(peaks, layout, packed)):
+        if not len(left := np.flatnonzero(heights == -np.inf)):
+            break
+        heights[left[led_to(targets[left], [window], layout)[:, 0]]] = window.priority
+    return heights
 
 
 def needed_scale(targets: Floats, layout: Layout) -> Floats:
@@ -89,9 +100,8 @@ def _fullest(target: Floats, others: Floats, likely: Floats, layout: Layout) -> 
         extent = boxes.sides(window.box)
         free = (extent - boxes.sides(target)).clip(min=0) / 2 - 1
         regions = [layout.region_about(x, extent) for x in boxes.centres(target) + SHIFTS * free]
-        near = (boxes.clearance(others, window.box) >= -np.tile(extent, 2)).all(1)
-        inside = (boxes.clearance(others[near], boxes.as_boxes(regions)[:, None]) >= 0).all(2)
-        held = inside @ likely[near]
+        inside = (boxes.clearance(others, boxes.as_boxes(regions)[:, None]) >= 0).all(2)
+        held = inside @ likely
         return Window(regions[int(held.argmax())], window.scale), float(held.max())
 
     large, in_large = best_placed(_about(target, side, layout.tile_scale, layout))

@@ -7,44 +7,49 @@ from itertools import islice, takewhile
 from zoomscout import boxes
 from zoomscout.cues.covering import covering, first_window, needed_scale
 from zoomscout.cues.hints import with_what_was_cut
-from zoomscout.cues.tiles import divide_full, search_tiles, tiles_meeting
+from zoomscout.cues.tiles import divide_full, tiles_meeting
 from zoomscout.detections import Detections, concatenate
-from zoomscout.search.looks import Look, shown_whole
+from zoomscout.search.looks import FULL_SCORE, Look, shown_whole
 from zoomscout.search.scan import Place, Scan
 from zoomscout.search.sheets import pack
 from zoomscout.search.windows import Layout
 
+CROWDED = 0.2  # of the detector's capacity
 FOLLOWED = 0.5  # the score from which a cut or distant box earns another look
 
 
 def search_peaks(scan: Scan, peaks: Detections, threshold: float, packed: bool) -> None:
     """`peaks` are a scout's, best first. `packed` puts small windows on sheets."""
-    if places := first_looks(peaks, threshold, scan.layout, packed):
-        scan.run(places, partial(_follow, packed))
-    else:
-        search_tiles(scan)
+    scan.run(first_looks(peaks, threshold, scan.layout, packed), partial(_follow, packed))
 
 
 def first_looks(peaks: Detections, threshold: float, layout: Layout, packed: bool) -> list[Place]:
-    """None at all if they would cost as much as the tiles."""
+    """The overview and the tiles, if that is cheaper."""
     windows = [*takewhile(lambda x: x.priority >= threshold, covering(peaks, layout, packed))]
     places: list[Place] = [first_window(layout, packed), *windows]
     if packed:  # a sheet is looked at anyway, so the best peak rides along however weak it is
         windows = windows or [*islice(covering(peaks, layout, packed), 1)]
         places = [*pack(windows, layout, with_glance=True)]
-    return places if layout.cost(*places) < layout.tiling_cost else []
+    if layout.cost(*places) < layout.tiling_cost:
+        return places
+    return [first_window(layout, packed=False), *layout.tiles]
 
 
 def _follow(packed: bool, scan: Scan, looks: list[Look]) -> list[Place]:
     layout = scan.layout
+    if scan.looked_everywhere:
+        return [*divide_full(scan, looks)]
     windows = [*covering(_unsettled(scan, [x for x in looks if not x.full]), layout, packed)]
     as_tiles = [look for look in looks if look.window.scale == layout.tile_scale]
-    # A full sheet does not say which of its windows is crowded, and the glance is all of them.
+    # A full sheet does not say which of its windows is crowded. The glance is all of the image,
+    # so it counts only if it holds a good part of the boxes.
+    first, many = first_window(layout, packed), CROWDED * layout.optics.capacity
     crowded = [
         look.window.region
         for look in looks
         if look.full
-        and look.window.scale not in (layout.tile_scale, first_window(layout, packed).scale)
+        and look.window.scale != layout.tile_scale
+        and (look.window != first or not packed or (look.found.scores >= FULL_SCORE).sum() > many)
     ]
     closer = *tiles_meeting(boxes.as_boxes(crowded), layout), *divide_full(scan, as_tiles)
     return [*(pack(windows, layout) if packed else windows), *closer]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,7 @@ def load_detector(
     if isinstance(model, Detector):
         return model
     if callable(model):
-        return Detector(model, name=getattr(model, "__qualname__", type(model).__qualname__))
+        return Detector(model, name=_name_of(model))
     name = fspath(model)
     if trained := load_model(name, device):
         return trained.as_detector()
@@ -44,6 +45,12 @@ def load_detector(
 
     runtime = TorchRuntime(folder, device)
     return replace(as_detector(runtime.network.card, runtime, classes), name=name, digest=digest)
+
+
+def _name_of(predict: Predict) -> str:
+    if isinstance(predict, partial):
+        return _name_of(predict.func)
+    return str(getattr(predict, "__qualname__", type(predict).__qualname__))
 
 
 def load_model(model: str, device: str = "auto") -> "TrainedModel | None":

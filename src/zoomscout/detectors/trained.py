@@ -57,6 +57,11 @@ class TrainedModel:
 
     def propose(self, pixels: Pixels, count: int | None = None) -> Proposals:
         inference = replace(self.card.inference, count=count or self.card.inference.count)
+        if self.card.design.scenes:
+            raise ZoomscoutError(
+                f"{self.folder}: a model for large scenes proposes by window, not by image: "
+                "use zoomscout detect"
+            )
         if not self.network.proposer:
             return flat_proposer(self.card.design.proposer, inference)(pixels, inference.count)
         image = self._input(pixels)

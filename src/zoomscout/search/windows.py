@@ -94,6 +94,8 @@ class Layout:
         self.size, self.optics = size, optics
         image = (0, 0, *size)
         fit = min(optics.side / min(size), optics.long_side / max(size))
+        if optics.flexible and optics.tile_scale:  # its sides are a tile's, in the image's pixels
+            fit = min(fit, 1) * optics.tile_scale
         self.whole = self.overview = Window(image, fit)
         self.survey = [self.whole]
         usual = float(np.clip(TILES_ALONG * optics.side / max(size), *ENLARGEMENTS))
@@ -104,11 +106,12 @@ class Layout:
         side = optics.side if optics.flexible else round(optics.side / self.tile_scale)
         worth_tiling = self.tile_scale >= CLOSER * fit
         self.tiles = [Window(tile, self.tile_scale) for tile in grid(image, side) if worth_tiling]
+        small = min(fit, optics.side / max(size))
         if worth_tiling and optics.flexible and fit > lone_scale:
-            self.overview = Window(image, max(lone_scale, optics.side / max(size)))
+            self.overview = Window(image, max(lone_scale, small))
             self.survey = [self.overview]
         elif fit < lone_scale:
-            self.overview = Window(image, optics.side / max(size))
+            self.overview = Window(image, small)
             parts = grid(image, round(SURVEY_SIDE * optics.side / survey_scale), SURVEY_OVERLAP)
             self.survey = [Window(part, survey_scale) for part in parts]
 

@@ -57,6 +57,10 @@ class Examples:
             self._digests[sample.path] = fingerprint([sample.path])
         return self._digests[sample.path]
 
+    def key(self, sample: Sample) -> str:
+        """Tells the examples apart, in hexadecimal."""
+        return self.digest(sample)
+
     def input(self, sample: Sample, mirrored: bool = False, with_pixels: bool = False) -> Input:
         """Frozen features are mirrored as they are, which spares a second pass of the backbone."""
         frozen = self.card.design.frozen
@@ -89,7 +93,7 @@ class Examples:
             torch.tensor([self._ids[label.name] for label in objects], dtype=torch.long),
             boxes([label for label in single if label.difficult and not learn_difficult]),
             boxes([label for label in sample.labels if label.crowd]),
-            int(self.digest(sample)[:7], 16) * 2 + mirrored,
+            int(self.key(sample)[:7], 16) * 2 + mirrored,
         )
 
     def _read(self, sample: Sample) -> Pixels:

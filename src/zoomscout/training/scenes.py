@@ -1,7 +1,7 @@
 """Large scenes of small objects, as the windows that a network learns from."""
 
 import math
-import shutil
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -94,11 +94,15 @@ class Scenes(Examples):
         self._check_room(sum(3 * math.prod(size_of(sample)) for sample in samples))
         return super().prepare(samples, seconds, report)
 
+    def key(self, sample: Sample) -> str:
+        region = sample.region if isinstance(sample, Cutout) else ()
+        return f"{zlib.crc32(repr(region).encode()):08x}{self.digest(sample)}"
+
     def _read(self, sample: Sample) -> Pixels:
         path = self.shelf.folder / f"{self.digest(sample)}.npy"
         if not path.exists():
             np.save(draft := path.with_suffix(".draft.npy"), open_photo(sample.path).pixels)
-            shutil.move(draft, path)
+            draft.replace(path)
         scene: Pixels = np.load(path, mmap_mode="r")
         if not isinstance(sample, Cutout):
             return scene

@@ -139,7 +139,7 @@ class Course:
 
     def _fixed_proposals(self, sample: Sample, mirrored: bool) -> Tensor:
         """From a proposer that has finished learning, or has nothing to learn."""
-        learned, key = bool(self.network.proposer), int(self.examples.digest(sample), 16)
+        learned, key = bool(self.network.proposer), int(self.examples.key(sample), 16)
 
         def propose() -> Tensors:
             count = USUAL_COUNTS.get(self.recipe.design.proposer, TRAINING_PROPOSALS)
@@ -151,7 +151,7 @@ class Course:
 
         width, height = self.examples.extent(sample)
         extent = torch.tensor([width, height] * 2)
-        name = self.examples.digest(sample) + "-mirrored" * (mirrored and learned)
+        name = self.examples.key(sample) + "-mirrored" * (mirrored and learned)
         boxes = self.proposals.get(name, propose)[0]["fractions"] * extent
         return mirror(boxes, width) if mirrored and not learned else boxes
 

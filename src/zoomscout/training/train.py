@@ -40,6 +40,7 @@ from zoomscout.training.scout.own import SCOUT_SHARE, add_scout
 from zoomscout.training.shelf import Shelf
 
 FEATURE_SHARE, HELD_OUT_FEATURE_SHARE = 0.6, 0.04  # of a time limit
+OPTIONAL = "subject", "scenes", "own_search"
 MOST_LOST = 1 / 3
 WINDOWS, HELD_OUT_WINDOWS = 12_000, 100
 
@@ -191,5 +192,10 @@ def _job(material: Material, recipe: Recipe, seed: int) -> str:
     ]
     stages = recipe.schedule.joint, recipe.schedule.optimiser, recipe.schedule.folds
     regions = recipe.inference.keypoints, recipe.inference.variants
-    facts = regions, labels, material.classes, recipe.design, recipe.lessons, stages, seed
+    # A setting that is off counts as absent, so that a run still resumes after one is added.
+    shape = [
+        {name: value for name, value in vars(part).items() if value or name not in OPTIONAL}
+        for part in (recipe.design, recipe.lessons)
+    ]
+    facts = regions, labels, material.classes, *shape, stages, seed
     return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()

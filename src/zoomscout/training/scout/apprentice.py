@@ -21,8 +21,10 @@ TEACHING_WORK, SCOUT_EFFORT = 3e10, 56
 LEFT_TO_DETECTOR = 0.12  # of tiling: about what a scout's windows and audit cost
 REPAID = 1.5  # times over, as both figures are rough
 RECENT = 40  # images, whose cost is taken for that of those to come
-MOST_PIXELS, MOST_IMAGES = 400e6, 200
+MOST_PIXELS, MOST_IMAGES = 200e6, 200
 PLENTY, MORE_EACH_TRY = 3, 1.5  # times the objects that earn skipping; times those at the last try
+
+Stamp = tuple[int, int] | None
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ class Apprentice:
 
     def __init__(self, school: School, effort: float):
         self._school, self._effort = school, effort
-        self._lessons: deque[tuple[Lesson, int]] = deque(maxlen=MOST_IMAGES)
+        self._lessons: deque[tuple[Lesson, int, Stamp]] = deque(maxlen=MOST_IMAGES)
         self._savings: deque[float] = deque(maxlen=RECENT)
         self._wanted = float(PLENTY * trials_needed(school.recall))
         self._seen, self._fresh = 0, False
@@ -44,9 +46,10 @@ class Apprentice:
         self._savings.append(saving if layout.tiles else 0)
         self._seen += 1
         if layout.tiles and scan.looked_everywhere:
-            self._lessons.append((from_tiles(scan, photo, self._school.min_score), pixels))
+            lesson = from_tiles(scan, photo, self._school.min_score)
+            self._lessons.append((lesson, pixels, _stamp(lesson)))
             self._fresh = True
-            while sum(size for _, size in self._lessons) > MOST_PIXELS:
+            while sum(size for _, size, _ in self._lessons) > MOST_PIXELS:
                 self._lessons.popleft()
 
     def scout_if_it_pays(self, left: int | None) -> Scout | None:
@@ -55,7 +58,9 @@ class Apprentice:
         if not self._fresh or images * mean(self._savings) < REPAID * TEACHING_WORK:
             return None
         self._fresh, school = False, self._school
-        lessons = [lesson for lesson, _ in self._lessons]
+        lessons = [
+            lesson for lesson, _, stamp in self._lessons if stamp and stamp == _stamp(lesson)
+        ]
         if len(distinct([x.hopeful(school.min_score) for x in lessons])) < self._wanted:
             return None
         self._wanted *= MORE_EACH_TRY
@@ -68,3 +73,14 @@ class Apprentice:
         except ZoomscoutError as error:
             log.info("Going on without a scout: %s.", error)
             return None
+
+
+def _stamp(lesson: Lesson) -> Stamp:
+    """A camera may write each frame to one file, and a caller may delete it."""
+    if isinstance(lesson.image, Photo):
+        return 0, 0
+    try:
+        status = Path(lesson.image).stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -9,7 +9,7 @@ import numpy as np
 from zoomscout import boxes
 from zoomscout.auto.candidates import Scouting
 from zoomscout.auto.drift import log_size_of
-from zoomscout.auto.evidence import Estimate, Evidence, Trial
+from zoomscout.auto.evidence import Evidence, Trial
 from zoomscout.auto.scout import FORMAT, Scout, ScoutCard
 from zoomscout.auto.trials import SAME_PLACE
 from zoomscout.boxes import Floats
@@ -23,6 +23,7 @@ from zoomscout.errors import ZoomscoutError
 from zoomscout.options import Report
 from zoomscout.search.scan import Observer, Scan
 from zoomscout.search.windows import ENLARGEMENTS, Layout, Optics
+from zoomscout.sources.files import OnError, readable
 from zoomscout.sources.photo import Photo, open_photo
 from zoomscout.training.scout.lessons import (
     DOUBTFUL,
@@ -36,8 +37,9 @@ from zoomscout.training.scout.lessons import (
 SCOUT_SCALE = 0.4  # of the tiles'
 SLACKS = 2.5, 2, 1.5, 1, 0.5  # logits
 LEAN = 25  # the percentile of the images against which finds count as fewer or smaller
-MOST_LABELLED = 1e9  # pixels
-SHEETS_CHECKED, LEAST_AGREEMENT = 12, 0.8  # images; the share of objects that sheets must find
+MOST_HELD = 400e6  # input pixels
+CHECKED = 20  # held-out images that are really searched
+LEAST_AGAIN, HARDLY_ANY = 0.75, 0.2  # of their objects: for sheets, and for any scout
 
 
 def scout_scale(optics: Optics) -> float:
@@ -64,14 +66,18 @@ class School:
         observer = Observer(self.detector, frozenset(name.casefold() for name in self.classes))
         return Scan(photo, Layout(photo.size, self.detector.optics), observer)
 
-    def labelled(self, samples: Sequence[Sample]) -> list[Lesson]:
-        """Of the first that memory holds, in the order of their names."""
+    def labelled(
+        self, samples: Sequence[Sample], count: int | None = None, on_error: OnError = None
+    ) -> list[Lesson]:
+        """Of the first `count`, or as many as memory holds, in the order of their names."""
         sizes = np.cumsum([np.prod(sample.size or 0) for sample in samples])
-        count = max(int(np.searchsorted(sizes, MOST_LABELLED)), FEWEST_IMAGES)
+        room = int(np.searchsorted(sizes * scout_scale(self.detector.optics) ** 2, MOST_HELD))
+        chosen = sorted(samples[: count or max(room, FEWEST_IMAGES)], key=lambda x: x.path)
         lessons = []
-        for done, sample in enumerate(chosen := sorted(samples[:count], key=lambda x: x.path)):
+        for done, sample in enumerate(chosen):
             self.report("Reading images", done / len(chosen))
-            if (scan := self.scan(open_photo(sample.path))).layout.tiles:
+            photo = readable(partial(open_photo, sample.path), on_error)
+            if photo and (scan := self.scan(photo)).layout.tiles:
                 lessons.append(from_labels(sample, scan))
         return lessons
 
@@ -100,6 +106,7 @@ class School:
             liveliest=tuple(looks.max(0).tolist()),
             objects=float(np.percentile([lesson.sure.sum() for lesson in lessons], LEAN)),
             log_size=float(np.percentile(sizes, LEAN)),
+            found_again=0,
             trials=(),
             blueprint=blueprint,
         )
@@ -117,8 +124,15 @@ class School:
         ways = (False,) if self.detector.optics.tile_scale else (True, False)
         options = [self._with_threshold(scout, packed, trials, seen) for packed in ways]
         for option in sorted(filter(None, options), key=lambda each: _cost(each.card, seen)):
-            if not option.card.packed or self._reads_sheets(option.card, held_out, seen):
-                return option
+            again, in_all = self._yield(option.card, held_out, seen)
+            # Two looks differ on borderline objects, in both directions. Sheets may lose none net.
+            if not option.card.packed or (again >= LEAST_AGAIN and in_all >= self.recall):
+                if again < HARDLY_ANY:
+                    raise ZoomscoutError(
+                        f"the detector finds only {again:.0%} of the objects even from close by, "
+                        "so no scout can help it: train a model with zoomscout train"
+                    )
+                return replace(option, card=replace(option.card, found_again=again))
         raise ZoomscoutError(
             f"a scout would not help on these scenes: no threshold keeps {self.recall:g} of the "
             "held-out objects. Add images, or lower --recall"
@@ -138,14 +152,8 @@ class School:
                 for place, each in enumerate(seen)
             ]
         )
-        count = len(trials)
-        # One miss is left to spare, or the audit's first would end the skipping.
-        spare = [
-            misses
-            for misses in range(int((1 - self.recall) * (count + 1)))
-            if Estimate.from_counts(count - misses, count + 1).suffices(self.recall)
-        ]
-        for highest in np.sort(heights)[max(spare, default=0) :: -1].clip(max=0).tolist():
+        most_missed = int((1 - self.recall) * len(trials) + 1e-9)
+        for highest in np.sort(heights)[most_missed::-1].clip(max=0).tolist():
             if highest == -np.inf:
                 break
             card = _with_slack(
@@ -165,17 +173,20 @@ class School:
                 return replace(scout, card=replace(card, trials=judged))
         return None
 
-    def _reads_sheets(
+    def _yield(
         self, card: ScoutCard, held_out: Sequence[Lesson], seen: list[tuple[Detections, Layout]]
-    ) -> bool:
-        again: list[bool] = []
+    ) -> tuple[float, float]:
+        """As shares of the objects: those that the search finds again, and all its strong boxes."""
+        again = strong = total = 0
         pairs = [pair for pair in zip(held_out, seen, strict=True) if pair[0].sure.any()]
-        for lesson, (peaks, _) in pairs[:: -(-len(pairs) // SHEETS_CHECKED)]:
-            search_peaks(scan := self.scan(lesson.photo()), peaks, card.threshold, packed=True)
-            found = scan.merged(min(DOUBTFUL, self.min_score))
-            overlaps = boxes.iou(lesson.objects.boxes[:, None], found.boxes)
-            again.extend((overlaps >= SAME_PLACE).any(axis=1).reshape(-1))
-        return bool(np.mean(again) >= LEAST_AGREEMENT * self.recall)
+        for lesson, (peaks, _) in pairs[:: -(-len(pairs) // CHECKED)]:
+            search_peaks(scan := self.scan(lesson.photo()), peaks, card.threshold, card.packed)
+            found, objects = scan.merged(min(DOUBTFUL, self.min_score)), lesson.objects
+            ours, theirs = boxes.touching_pairs(objects.boxes, found.boxes)
+            same = boxes.iou(objects.boxes[ours], found.boxes[theirs]) >= SAME_PLACE
+            again, total = again + len(set(ours[same].tolist())), total + len(objects)
+            strong += int((found.scores >= self.min_score).sum())
+        return again / total, strong / total
 
 
 def _with_slack(card: ScoutCard, seen: list[tuple[Detections, Layout]], share: float) -> ScoutCard:
@@ -187,6 +198,6 @@ def _with_slack(card: ScoutCard, seen: list[tuple[Detections, Layout]], share: f
 
 def _cost(card: ScoutCard, seen: list[tuple[Detections, Layout]]) -> float:
     return sum(
-        layout.cost(*first_looks(peaks, card.threshold, layout, card.packed) or layout.tiles)
+        layout.cost(*first_looks(peaks, card.threshold, layout, card.packed))
         for peaks, layout in seen
     )

@@ -17,7 +17,7 @@ from zoomscout.sources.photo import Photo, open_photo
 
 DOUBTFUL = 0.2  # a box this strong is not taught as background
 FEWEST_IMAGES, FEWEST_TAUGHT = 4, 12
-MOST_TRIALS = 400
+MOST_TRIED = 400
 BLOCKS, HELD_OUT_BLOCKS = 6, [(1, 4), (0, 3), (2, 5), (1, 3, 5), (0, 2, 4)]
 
 
@@ -63,8 +63,8 @@ def confirmed(lesson: Lesson, scan: Scan, min_score: float) -> Lesson:
 
 def from_labels(sample: Sample, scan: Scan) -> Lesson:
     labels = sample.labels
-    found = Detections(sample.boxes, np.ones(len(labels)), [label.name for label in labels])
     sure = np.array([not (label.difficult or label.crowd) for label in labels], bool)
+    found = Detections(sample.boxes, np.ones(len(labels)), [label.name for label in labels])
     return Lesson(str(sample.path), appearance_of(scan), found, sure)
 
 
@@ -72,7 +72,7 @@ def distinct(lessons: Sequence[Lesson]) -> list[tuple[int, Trial]]:
     """A trial for each object at its first sight, with the place of its lesson. None is judged."""
     chosen: list[tuple[int, Trial]] = []
     random = np.random.default_rng(0)
-    share = min(1, MOST_TRIALS / max(sum(int(each.sure.sum()) for each in lessons), 1))
+    share = min(1, MOST_TRIED / max(sum(int(each.sure.sum()) for each in lessons), 1))
     for place, lesson in enumerate(lessons):
         objects, earlier = lesson.objects, len(chosen)
         for row in np.flatnonzero(random.random(len(objects)) < share):
@@ -88,7 +88,7 @@ def distinct(lessons: Sequence[Lesson]) -> list[tuple[int, Trial]]:
 
 def trials_needed(recall: float) -> int:
     """To earn skipping, if none is missed."""
-    return next(n for n in range(1, MOST_TRIALS) if Estimate.from_counts(n, n).suffices(recall))
+    return next(n for n in range(1, MOST_TRIED) if Estimate.from_counts(n, n).suffices(recall))
 
 
 def require_images(count: int) -> None:

@@ -19,7 +19,7 @@ from zoomscout.sources.photo import open_photo
 from zoomscout.training.scout.calibration import School
 from zoomscout.training.scout.lessons import Lesson, confirmed, distinct, from_tiles, trials_needed
 
-USUAL_PIXELS, FEWEST_IMAGES = 125e6, 12  # of the images, which are tiled in any case
+USUAL_PIXELS, USUAL_IMAGES = 125e6, 12  # of the images, which are tiled in any case
 MOST_TIMES = 4  # that many, in search of enough objects
 ENOUGH = 4  # times the objects that earn skipping
 
@@ -44,7 +44,7 @@ class Tiling:
             done = (
                 len(chosen) / count
                 if count
-                else min(pixels / USUAL_PIXELS, len(chosen) / FEWEST_IMAGES)
+                else min(pixels / USUAL_PIXELS, len(chosen) / USUAL_IMAGES)
             )
             self.school.report("Tiling", min(max(done, tried / len(paths)), 1))
             if done >= MOST_TIMES or (
