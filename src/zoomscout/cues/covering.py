@@ -15,11 +15,11 @@ from zoomscout.search.sheets import glance, patch_side
 from zoomscout.search.windows import CLOSER, Layout, Window
 
 PATCH_SCALE = 1.6  # over a tile's, for the small context; under CLOSER times it, to overrule none
-MOST_FILLED = 0.55  # of a window's side, by its object
+MOST_FILLED = 0.45  # of a window's side, by its object
 MARGIN = 0.1  # of that side: a scout's box is rough, and one peak may stand for neighbours
 MOSTLY = 0.7  # of an object, which the detector needs to see it and have the rest looked at
 SHIFTS = np.stack(np.meshgrid(*[[0, -1, 1, -0.5, 0.5]] * 2), -1).reshape(-1, 2)
-WORTH_GROWING = 1.0  # likely objects, which a small window would leave for others
+WORTH_GROWING = 0.6  # likely objects, which a small window would leave for others
 
 
 def first_window(layout: Layout, packed: bool) -> Window:

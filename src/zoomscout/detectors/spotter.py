@@ -9,18 +9,21 @@ import msgspec
 import numpy as np
 
 from zoomscout import boxes
-from zoomscout.boxes import Region, Size
+from zoomscout.boxes import Pixels, Size
 from zoomscout.detections import Detections, concatenate
 from zoomscout.detectors.runner import fastest
 from zoomscout.errors import ZoomscoutError, first_line
 from zoomscout.networks.design import Blueprint
 from zoomscout.search.scan import Source
 from zoomscout.search.windows import grid
+from zoomscout.sources.photo import Photo
 
 if TYPE_CHECKING:
     from torch import nn
 
 BLOCK, BLOCK_OVERLAP = 2048, 0.03  # input pixels at once, which bounds memory
+# A second, smaller pass sees objects larger than any that it was taught. It errs more.
+FURTHER, HANDICAP = 0.4, 2
 STEP = 16  # the network's coarsest stride
 CELLS_A_PEAK = 12  # weaker peaks than one in so many cells are noise
 LARGEST = 512  # input pixels
@@ -43,20 +46,24 @@ class Spotter:
 
     def __call__(self, source: Source, size: Size) -> Detections:
         """Rough boxes, best first. Their scores are logits."""
-        blocks = grid((0, 0, *size), round(BLOCK / self.scale), BLOCK_OVERLAP)
-        return concatenate(self._in_block(source, block) for block in blocks).best()
+        parts: list[Detections] = []
+        for block in grid((0, 0, *size), round(BLOCK / self.scale), BLOCK_OVERLAP):
+            extent = np.subtract(block[2:], block[:2])
+            width, height = (max(1, round(side * self.scale)) for side in extent)
+            near = source.read(block, (width, height))
+            for pixels, handicap in (near, 0), (Photo(near).scaled(FURTHER), HANDICAP):
+                found = self._peaks(pixels)
+                found.boxes = found.boxes * np.tile(extent / pixels.shape[1::-1], 2) + block[:2] * 2
+                found.scores -= handicap
+                parts.append(found)
+        return concatenate(parts).best()
 
-    def _in_block(self, source: Source, block: Region) -> Detections:
-        extent = np.subtract(block[2:], block[:2])
-        width, height = (max(1, round(side * self.scale)) for side in extent)
-        pixels = source.read(block, (width, height))
-        answers = self._run(
-            np.pad(pixels, [(0, -height % STEP), (0, -width % STEP), (0, 0)], "edge")
-        )
-        answers = answers[0] if isinstance(answers, np.ndarray) else answers[0].cpu().numpy()
-        found = peaks_of(answers, (width + -width % STEP) / answers.shape[1])
-        found.boxes = found.boxes * np.tile(extent / (width, height), 2) + block[:2] * 2
-        return found
+    def _peaks(self, pixels: Pixels) -> Detections:
+        height, width = pixels.shape[:2]
+        padded = np.pad(pixels, [(0, -height % STEP), (0, -width % STEP), (0, 0)], "edge")
+        answers = self._run(padded)[0]
+        answers = answers if isinstance(answers, np.ndarray) else answers.cpu().numpy()
+        return peaks_of(answers, padded.shape[1] / answers.shape[1])
 
     def _network(self) -> "nn.Module":
         import torch

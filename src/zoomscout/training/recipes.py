@@ -104,12 +104,12 @@ SCENES = Recipe(
     replace(FAST.schedule, steps=3000, epochs=0, images=3, backbone_pace=0.4, anchors=None),
     Inference(
         count=400,
-        threshold=0.2,
-        proposal_floor=0.03,
+        threshold=0.05,
+        proposal_floor=0.01,
         proposal_nms=0.6,
         best_of_class=400,
         floor=0.02,
-        nms=0.3,
+        nms=0.4,
         vote=0.6,
     ),
 )

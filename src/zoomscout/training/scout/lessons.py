@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from zoomscout.sources.photo import Photo, open_photo
 DOUBTFUL = 0.2  # a box this strong is not taught as background
 FEWEST_IMAGES, FEWEST_TAUGHT = 4, 12
 MOST_TRIED = 400
-BLOCKS, HELD_OUT_BLOCKS = 6, [(1, 4), (0, 3), (2, 5), (1, 3, 5), (0, 2, 4)]
+BLOCKS, HELD_OUT = 6, 1 / 3  # of the objects
+HELD_OUT_BLOCKS = (1, 4), (0, 3), (2, 5), (1, 3), (2, 4), (1, 5), (0, 4), (1, 3, 5), (0, 2, 4)
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,11 @@ def divided(lessons: Sequence[Lesson], recall: float) -> tuple[list[Lesson], lis
     """To train on, and to calibrate on. Runs of frames stay together, as neighbours are alike."""
     require_images(len(lessons))
     needed = trials_needed(recall)
-    blocks = [place * BLOCKS // len(lessons) for place in range(len(lessons))]
-    for held in HELD_OUT_BLOCKS:
-        taught = [each for each, block in zip(lessons, blocks, strict=True) if block not in held]
-        held_out = [each for each, block in zip(lessons, blocks, strict=True) if block in held]
+    blocks = np.arange(len(lessons)) * BLOCKS // len(lessons)
+    counts = np.array([lesson.sure.sum() for lesson in lessons])
+    choices = [np.isin(blocks, held) for held in HELD_OUT_BLOCKS]
+    for held in sorted(choices, key=lambda x: abs(counts[x].sum() - HELD_OUT * counts.sum())):
+        taught, held_out = ([*compress(lessons, side)] for side in (~held, held))
         if len(distinct(held_out)) >= needed and len(distinct(taught)) >= FEWEST_TAUGHT:
             return taught, held_out
     raise ZoomscoutError(

@@ -14,7 +14,7 @@ from zoomscout.training.scout.calibration import School
 
 SCOUT_SHARE, FOR_STEPS = 0.15, 0.7  # of a time limit; of that
 STEP_SHARE = 0.3  # of the model's steps
-RECALL, SLACK = 0.97, 0.7  # its windows cost little beside the scout itself
+RECALL, SLACK = 0.97, 0.3  # its windows cost little beside the scout itself
 
 log = logging.getLogger(__name__)
 
