@@ -235,7 +235,22 @@ def test_a_scout_that_has_failed_is_not_trusted_again_on_its_stored_trials(teach
     assert Finder(SHAPES, scout=teaching.path, evidence=misses)(squares(0)[0]).coverage.share == 1
 
 
-def test_a_detector_that_loses_objects_on_sheets_gets_none(teaching, footage):
+def low(crops):
+    """Places boxes 5 pixels too low on a sheet."""
+    results = bright(crops)
+    for crop, found in zip(crops, results, strict=True):
+        found.boxes[:, 1::2] += 5 * (crop.shape[1] == 576)
+    return results
+
+
+def test_a_scout_puts_right_the_detectors_offset_on_sheets(teaching, tmp_path):
+    scout = load_scout(teaching.path, SHAPES, "cpu")
+    replace(scout, card=replace(scout.card, offset=(0, 5))).save(tmp_path / "scout")
+    image, places = squares(500)
+    assert_boxes(Finder(replace(SHAPES, predict=low), scout=tmp_path / "scout")(image), places, 1.2)
+
+
+def test_calibration_finds_out_what_the_detector_makes_of_sheets(teaching, footage):
     def calibrated(predict):
         school = School(replace(SHAPES, predict=predict), ["shape"], 0.5, 0.95, "cpu")
         return school.calibrated(load_scout(teaching.path, SHAPES, "cpu"), lessons).card
@@ -249,5 +264,6 @@ def test_a_detector_that_loses_objects_on_sheets_gets_none(teaching, footage):
     samples = [Sample(footage / f"{n}.png", own, size=SIZE) for n, own in enumerate(labels)]
     lessons = School(SHAPES, [], 0.5, 0.95, "cpu").labelled(samples)
     assert (calibrated(bright).packed, calibrated(careless).packed) == (True, False)
+    assert calibrated(low).offset == pytest.approx((0, 5), abs=0.6)
     with pytest.raises(ZoomscoutError, match="finds only 0%"):
         calibrated(lambda crops: [Detections() for _ in crops])

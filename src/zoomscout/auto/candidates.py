@@ -86,6 +86,7 @@ class Scouting:
         return *appearance[:2], 0.0  # a scout needs no survey
 
     def search(self, scan: Scan, reach: int, sweep: Sweep) -> None:
+        scan.patch_offset = self.scout.card.offset
         search_peaks(scan, self._peaks_in(scan), self.thresholds[reach], self.scout.card.packed)
 
     def test(

@@ -33,6 +33,7 @@ class ScoutCard:
     scale: Annotated[float, msgspec.Meta(gt=0, le=4)]
     threshold: float
     packed: bool
+    offset: tuple[float, float]
     dullest: Measures
     liveliest: Measures
     objects: float

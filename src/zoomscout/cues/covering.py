@@ -14,7 +14,8 @@ from zoomscout.search.looks import CLEAR_SIDE
 from zoomscout.search.sheets import glance, patch_side
 from zoomscout.search.windows import CLOSER, Layout, Window
 
-PATCH_SCALE = 1.6  # over a tile's, for the small context; under CLOSER times it, to overrule none
+# Over a tile's, for the small context; and more, until the object is SMALLEST input pixels across.
+PATCH_SCALES, SMALLEST = (1.6, 3.2), 32
 MOST_FILLED = 0.45  # of a window's side, by its object
 MARGIN = 0.1  # of that side: a scout's box is rough, and one peak may stand for neighbours
 MOSTLY = 0.7  # of an object, which the detector needs to see it and have the rest looked at
@@ -35,7 +36,7 @@ def covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window
     targets = boxes.intersection(peaks.boxes, layout.whole.box)
     needed, likely = needed_scale(targets, layout), expit(peaks.scores)
     side = patch_side(layout) if packed else _tile_side(layout)
-    margin = boxes.OUTWARD * MARGIN * side / layout.tile_scale
+    margin = boxes.OUTWARD * MARGIN * side / (PATCH_SCALES[0] if packed else layout.tile_scale)
     padded = boxes.intersection(targets + margin, layout.whole.box)
     waiting: Mask = needed > first_window(layout, packed).scale
     left, reach = layout.tiling_cost, boxes.OUTWARD * side / layout.tile_scale
@@ -46,7 +47,8 @@ def covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window
         if not waiting[row]:
             continue
         if packed:
-            window = _about(targets[row], side, PATCH_SCALE, layout)
+            scale = SMALLEST / np.sqrt(boxes.area(targets[row]) + 1)
+            window = _about(targets[row], side, np.clip(scale, *PATCH_SCALES), layout)
         else:
             near = among(padded[row] + reach)
             near = near[waiting[near]]

@@ -13,7 +13,7 @@ from zoomscout.boxes import Pixels, Region, Size
 from zoomscout.detections import Detections
 from zoomscout.search.budget import Pace, affordable
 from zoomscout.search.frontier import search
-from zoomscout.search.looks import FULL_SCORE, FULL_SHARE, Look
+from zoomscout.search.looks import EDGE, FULL_SCORE, FULL_SHARE, Look
 from zoomscout.search.merge import merge
 from zoomscout.search.windows import Layout, Sheet, Window
 
@@ -47,6 +47,7 @@ class Scan:
         self.looks: dict[Window, Look] = {}
         self.planned: dict[Window, None] = {}
         self.cut_short = False
+        self.patch_offset = 0.0, 0.0  # input pixels, by which the detector errs on a sheet
         self.count, self.spent = 0, 0.0  # the detector's inputs, and their cost
 
     def run(self, roots: Iterable[Place], expand: Expand | None = None) -> None:
@@ -125,6 +126,10 @@ class Scan:
         homes = boxes.area(boxes.intersection(found.boxes[:, None], slots)).argmax(1)
         for index, (window, slot) in enumerate(zip(sheet.windows, slots, strict=True)):
             own, stretch = found[homes == index], np.tile(window.size / boxes.sides(slot), 2)
+            if len(slots) > 1 and window.region != self.layout.whole.region:
+                own.boxes -= np.tile(self.patch_offset, 2) * (
+                    boxes.clearance(own.boxes, slot) > EDGE
+                )
             moved = (own.boxes - np.tile(slot[:2], 2)) * stretch + np.tile(window.box[:2], 2)
             own.boxes = boxes.intersection(moved, window.box)
             yield Look(window, own[boxes.area(own.boxes) > 0], bool(full))

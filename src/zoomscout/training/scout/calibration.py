@@ -11,10 +11,9 @@ from zoomscout.auto.candidates import Scouting
 from zoomscout.auto.drift import log_size_of
 from zoomscout.auto.evidence import Evidence, Trial
 from zoomscout.auto.scout import FORMAT, Scout, ScoutCard
-from zoomscout.auto.trials import SAME_PLACE
 from zoomscout.boxes import Floats
 from zoomscout.cues.covering import levels
-from zoomscout.cues.peaks import first_looks, search_peaks
+from zoomscout.cues.peaks import first_looks
 from zoomscout.datasets.dataset import Sample
 from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector
@@ -26,20 +25,19 @@ from zoomscout.search.windows import ENLARGEMENTS, Layout, Optics
 from zoomscout.sources.files import OnError, readable
 from zoomscout.sources.photo import Photo, open_photo
 from zoomscout.training.scout.lessons import (
-    DOUBTFUL,
     FEWEST_IMAGES,
     Lesson,
     distinct,
     divided,
     from_labels,
 )
+from zoomscout.training.scout.rehearsal import rehearse
 
 SCOUT_SCALE = 0.4  # of the tiles'
 SLACKS = 2.5, 2, 1.5, 1, 0.5  # logits
 LEAN = 25  # the percentile of the images against which finds count as fewer or smaller
 MOST_HELD = 400e6  # input pixels
-CHECKED = 20  # held-out images that are really searched
-LEAST_AGAIN, HARDLY_ANY = 0.75, 0.2  # of their objects: for sheets, and for any scout
+LEAST_AGAIN, HARDLY_ANY = 0.75, 0.2  # of the objects: for sheets, and for any scout
 
 
 def scout_scale(optics: Optics) -> float:
@@ -102,6 +100,7 @@ class School:
             scale=scale,
             threshold=0,
             packed=False,
+            offset=(0, 0),
             dullest=tuple(looks.min(0).tolist()),
             liveliest=tuple(looks.max(0).tolist()),
             objects=float(np.percentile([lesson.sure.sum() for lesson in lessons], LEAN)),
@@ -124,15 +123,17 @@ class School:
         ways = (False,) if self.detector.optics.tile_scale else (True, False)
         options = [self._with_threshold(scout, packed, trials, seen) for packed in ways]
         for option in sorted(filter(None, options), key=lambda each: _cost(each.card, seen)):
-            again, in_all = self._yield(option.card, held_out, seen)
+            tried = rehearse(option.card, held_out, [peaks for peaks, _ in seen], self.scan)
             # Two looks differ on borderline objects, in both directions. Sheets may lose none net.
-            if not option.card.packed or (again >= LEAST_AGAIN and in_all >= self.recall):
-                if again < HARDLY_ANY:
-                    raise ZoomscoutError(
-                        f"the detector finds only {again:.0%} of the objects even from close by, "
-                        "so no scout can help it: train a model with zoomscout train"
-                    )
-                return replace(option, card=replace(option.card, found_again=again))
+            if option.card.packed and (tried.again < LEAST_AGAIN or tried.in_all < self.recall):
+                continue
+            if tried.again < HARDLY_ANY:
+                raise ZoomscoutError(
+                    f"the detector finds only {tried.again:.0%} of the objects even from close by, "
+                    "so no scout can help it: train a model with zoomscout train"
+                )
+            card = replace(option.card, found_again=tried.again, offset=tried.offset)
+            return replace(option, card=card)
         raise ZoomscoutError(
             f"a scout would not help on these scenes: no threshold keeps {self.recall:g} of the "
             "held-out objects. Add images, or lower --recall"
@@ -172,21 +173,6 @@ class School:
             if Evidence(judged).supports(0, self.recall):
                 return replace(scout, card=replace(card, trials=judged))
         return None
-
-    def _yield(
-        self, card: ScoutCard, held_out: Sequence[Lesson], seen: list[tuple[Detections, Layout]]
-    ) -> tuple[float, float]:
-        """As shares of the objects: those that the search finds again, and all its strong boxes."""
-        again = strong = total = 0
-        pairs = [pair for pair in zip(held_out, seen, strict=True) if pair[0].sure.any()]
-        for lesson, (peaks, _) in pairs[:: -(-len(pairs) // CHECKED)]:
-            search_peaks(scan := self.scan(lesson.photo()), peaks, card.threshold, card.packed)
-            found, objects = scan.merged(min(DOUBTFUL, self.min_score)), lesson.objects
-            ours, theirs = boxes.touching_pairs(objects.boxes, found.boxes)
-            same = boxes.iou(objects.boxes[ours], found.boxes[theirs]) >= SAME_PLACE
-            again, total = again + len(set(ours[same].tolist())), total + len(objects)
-            strong += int((found.scores >= self.min_score).sum())
-        return again / total, strong / total
 
 
 def _with_slack(card: ScoutCard, seen: list[tuple[Detections, Layout]], share: float) -> ScoutCard:
