@@ -157,7 +157,7 @@ class Finder:
         # A revision under a budget could be worse than the result that it replaces.
         deadline = start + self.budget if self.budget and not revised else math.inf
         scan = Scan(photo, Layout(photo.size, self.detector.optics), self._observer, deadline)
-        verdict = self._auto.search(scan, self._sweep) if zoom in EARNED else self._run(scan, zoom)
+        verdict = self._run(scan, zoom)
         if self.budget:
             self._sweep.record(scan)
         if self._apprentice:
@@ -179,6 +179,9 @@ class Finder:
             self._fitted_pixels = max(pixels, 1_000_000)
 
     def _run(self, scan: Scan, zoom: Zoom) -> Verdict:
+        if zoom in EARNED:
+            studying = bool(self._apprentice and self._apprentice.studying)
+            return self._auto.search(scan, self._sweep, whole=studying)
         if zoom == "none":
             scan.run([scan.layout.whole])
         elif zoom == "hints":

@@ -71,7 +71,7 @@ class Auto:
             self.evidence = self.evidence.merge(evidence)
         self._drift, self._resting = drift, 0
 
-    def search(self, scan: Scan, sweep: Sweep) -> Verdict:
+    def search(self, scan: Scan, sweep: Sweep, whole: bool = False) -> Verdict:
         layout = scan.layout
         if not layout.tiles or self._resting:
             self._resting = max(0, self._resting - 1)
@@ -79,7 +79,7 @@ class Auto:
         appearance = appearance_of(scan)
         cases = [Case(cue, cue.kind_of(appearance)) for cue in self.cues]
         waiting, self._waiting = self._waiting, max(0, self._waiting - 1)
-        for case in () if waiting else cases:
+        for case in () if waiting or whole else cases:
             if (reach := self._trusted_reach(case)) is not None:
                 return self._skip(scan, case, reach, sweep, cases)
         if not _can_tile(scan):

@@ -22,6 +22,7 @@ LEFT_TO_DETECTOR = 0.12  # of tiling: about what a scout's windows and audit cos
 REPAID = 1.5  # times over, as both figures are rough
 RECENT = 40  # images, whose cost is taken for that of those to come
 MOST_PIXELS, MOST_IMAGES = 200e6, 200
+MOST_STUDIED = 80  # images
 PLENTY, MORE_EACH_TRY = 3, 1.5  # times the objects that earn skipping; times those at the last try
 
 Stamp = tuple[int, int] | None
@@ -30,7 +31,10 @@ log = logging.getLogger(__name__)
 
 
 class Apprentice:
-    """Keeps the images that were searched whole. All costs are counted, never timed."""
+    """Keeps the images that were searched whole. All costs are counted, never timed.
+
+    While it is `studying`, a scout would pay but lacks lessons, so no image should be skipped.
+    """
 
     def __init__(self, school: School, effort: float):
         self._school, self._effort = school, effort
@@ -38,6 +42,7 @@ class Apprentice:
         self._savings: deque[float] = deque(maxlen=RECENT)
         self._wanted = float(PLENTY * trials_needed(school.recall))
         self._seen, self._fresh = 0, False
+        self.studying, self._patience = False, MOST_STUDIED
 
     def watch(self, scan: Scan, photo: Photo) -> None:
         layout, pixels = scan.layout, math.prod(photo.size)
@@ -55,7 +60,10 @@ class Apprentice:
     def scout_if_it_pays(self, left: int | None) -> Scout | None:
         """A job of unknown length is taken to last as long again."""
         images = self._seen if left is None else left
-        if not self._fresh or images * mean(self._savings) < REPAID * TEACHING_WORK:
+        pays = bool(self._savings) and images * mean(self._savings) >= REPAID * TEACHING_WORK
+        self.studying = pays and self._patience > 0
+        self._patience -= self.studying
+        if not (pays and self._fresh):
             return None
         self._fresh, school = False, self._school
         lessons = [
@@ -63,6 +71,7 @@ class Apprentice:
         ]
         if len(distinct([x.hopeful(school.min_score) for x in lessons])) < self._wanted:
             return None
+        self._patience = 0
         self._wanted *= MORE_EACH_TRY
         try:
             # Whoever names a folder for a model has not agreed to a download.
@@ -71,6 +80,7 @@ class Apprentice:
             sure = [confirmed(x, school.scan(x.photo()), school.min_score) for x in lessons]
             return school.teach(sure, STEPS)
         except ZoomscoutError as error:
+            self.studying = False
             log.info("Going on without a scout: %s.", error)
             return None
 
