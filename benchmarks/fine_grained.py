@@ -13,7 +13,6 @@ from PIL import Image
 import zoomscout
 from benchmarks.systems import print_table
 from benchmarks.trainings import a_core_each, every, scored, trained_whole
-from zoomscout.detectors.load import stored_selection
 from zoomscout.evaluation.scores import only_classes
 from zoomscout.evaluation.tables import accuracy_table
 from zoomscout.sources.photo import open_photo
@@ -25,7 +24,10 @@ TIMED_IMAGES = 40
 
 def cub(data: Path, work: Path) -> None:
     figures = scored(zoomscout.read_dataset(data / "CUB_200_2011"), _birds(data, work))
-    _print_accuracy(f"CUB, {figures['kdrp'].images} test images", figures)
+    print(f"\n### CUB, {figures['kdrp'].images} test images\n")
+    # The models shared their backbone's pass, so these times would mislead.
+    untimed = {name: replace(x, proposer_ms=None, time_test=None) for name, x in figures.items()}
+    print(accuracy_table(untimed))
 
 
 def cub_counts(data: Path, work: Path) -> None:
@@ -82,22 +84,20 @@ def uec(data: Path, work: Path) -> None:
     whole = zoomscout.read_dataset(folder, "all")
     photos = Counter(name for each in whole.samples for name in {x.name for x in each.labels})
     classes = [name for name in whole.classes if photos[name] >= LEAST_PHOTOS]
-    options = ["--recipe", "fast", "--classes", ",".join(classes), "--proposer"]
-    trained_whole(folder, work, "uec/kdrp", [*options, "kdrp"])
-    threshold = stored_selection(f"{work}/uec/kdrp").min_score
-    for proposer in PROPOSERS[1:]:
-        fixed = ["--set", f"min_score={threshold}"]
-        trained_whole(folder, work, f"uec/{proposer}", [*options, proposer, *fixed])
+    options = ["--recipe", "fast", "--proposer", "kdrp", "--classes", ",".join(classes)]
+    cost = trained_whole(folder, work, "uec/kdrp", options)
     test = only_classes(zoomscout.read_dataset(folder), classes)
-    title = f"UEC, {len(classes)} classes, {len(test.samples)} test images, from score {threshold}"
-    _print_accuracy(title, scored(test, {name: f"{work}/uec/{name}" for name in PROPOSERS}))
-    _print_counts(title, scored(test, {"kdrp": f"{work}/uec/kdrp@count=10000"}, by_count=True))
-
-
-def _print_accuracy(title: str, figures: dict) -> None:
-    # The models shared their backbone's pass, so their times would mislead.
-    untimed = {name: replace(x, proposer_ms=None, time_test=None) for name, x in figures.items()}
-    print(f"\n### {title}\n\n{accuracy_table(untimed)}")
+    model = f"{work}/uec/kdrp"
+    figures = scored(test, {"kdrp": model, "kdrp, more": f"{model}@count=10000"}, by_count=True)
+    own, threshold = figures["kdrp"], zoomscout.Finder(model).min_score
+    row = [threshold, f"{100 * own.accuracy:.1f}", f"{100 * own.accuracy_per_image:.1f}"]
+    title = f"UEC, {len(classes)} classes, {len(test.samples)} test images"
+    print_table(
+        title,
+        "Threshold|Accuracy|Per image|Training minutes",
+        [[*map(str, row), f"{cost['minutes']:.0f}"]],
+    )
+    _print_counts(title, {"kdrp": figures["kdrp, more"]})
 
 
 def _print_counts(title: str, figures: dict) -> None:

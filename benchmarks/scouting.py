@@ -1,5 +1,6 @@
 """Scouts: taught on `train` without its labels, and scored on `val`."""
 
+import shutil
 import tempfile
 from contextlib import closing
 from dataclasses import replace
@@ -18,6 +19,7 @@ from benchmarks.systems import Band, Ours, Slicer, System, print_table, side_by_
 from benchmarks.trainings import trained
 from zoomscout import Detector, Finder, boxes, load_detector
 from zoomscout.cues.covering import led_to
+from zoomscout.detectors.cache import cache_folder
 from zoomscout.search.sheets import glance
 from zoomscout.search.windows import Window
 from zoomscout.sources.photo import open_photo
@@ -26,7 +28,7 @@ from zoomscout.training.scout.lessons import Lesson, confirmed, distinct
 
 SHIFTS = -0.25, 0.25  # of the height
 SHARES = 0.01, 0.05, 0.1, 0.25, 0.5, 1
-TANK_MINUTES = 20
+TANK_MINUTES = 19  # which leaves one for starting and saving
 
 
 def against_peers(name: str, data: Path, work: Path) -> None:
@@ -136,6 +138,7 @@ def _scout(name: str, data: Path, work: Path, again: bool = False) -> Path:
     path = work / f"{name}.safetensors"
     if again or not path.exists():
         path.unlink(missing_ok=True)
+        shutil.rmtree(cache_folder() / "tiling", ignore_errors=True)  # or it would not be timed
         label = sets.load(data, name).label
         print(f"\n{zoomscout.teach(data / name / 'train', path, classes=label, labels=False)}")
     return path

@@ -40,9 +40,7 @@ def test_the_scale_follows_the_objects():
 def test_satellite_scenes_train_as_they_are(data, tmp_path):
     tanks = zoomscout.read_dataset(data / "tanks/train")
     crowded = sorted(tanks.samples, key=lambda sample: -len(sample.labels))[:6]
-    out = zoomscout.train(
-        replace(tanks, samples=crowded), tmp_path, steps=150, images=1, side=256, holdout=0
-    )
+    out = zoomscout.train(replace(tanks, samples=crowded), tmp_path, steps=150, images=1, holdout=0)
     assert sorted(path.name for path in out.glob("*.safetensors")) == [
         "model.safetensors",
         "scout.safetensors",

@@ -224,7 +224,7 @@ def test_the_commands_on_a_real_camera(data, tmp_path):
     paths = [sample.path for sample in others.samples]
     done = command("detect", *paths, "--scout", scout, "--recall", 0.8)
     records = [json.loads(line) for line in done.stdout.splitlines()]
-    assert np.median([record["looks"] for record in records]) <= 2
+    assert np.median([record["looked_at"] for record in records]) < 0.3
     found = [detections_of(record) for record in records]
     assert zoomscout.evaluate(others, found, "voc", iou=0.3)["recall"] >= 0.7
 

@@ -18,7 +18,7 @@ from zoomscout.sources.photo import Photo, open_photo
 
 DOUBTFUL = 0.2  # a box this strong is not taught as background
 FEWEST_IMAGES, FEWEST_TAUGHT = 4, 12
-MOST_TRIED = 400
+MOST_TRIED, FORGIVEN = 400, 3
 BLOCKS, HELD_OUT = 6, 1 / 3  # of the objects
 HELD_OUT_BLOCKS = (1, 4), (0, 3), (2, 5), (1, 3), (2, 4), (1, 5), (0, 4), (1, 3, 5), (0, 2, 4)
 
@@ -88,9 +88,10 @@ def distinct(lessons: Sequence[Lesson]) -> list[tuple[int, Trial]]:
     return chosen
 
 
-def trials_needed(recall: float) -> int:
-    """To earn skipping, if none is missed."""
-    return next(n for n in range(1, MOST_TRIED) if Estimate.from_counts(n, n).suffices(recall))
+def trials_needed(recall: float, misses: int = 0) -> int:
+    """To earn skipping in spite of so many misses."""
+    counts = range(misses + 1, MOST_TRIED)
+    return next(n for n in counts if Estimate.from_counts(n - misses, n).suffices(recall))
 
 
 def require_images(count: int) -> None:
@@ -108,10 +109,13 @@ def divided(lessons: Sequence[Lesson], recall: float) -> tuple[list[Lesson], lis
     blocks = np.arange(len(lessons)) * BLOCKS // len(lessons)
     counts = np.array([lesson.sure.sum() for lesson in lessons])
     choices = [np.isin(blocks, held) for held in HELD_OUT_BLOCKS]
-    for held in sorted(choices, key=lambda x: abs(counts[x].sum() - HELD_OUT * counts.sum())):
-        taught, held_out = ([*compress(lessons, side)] for side in (~held, held))
-        if len(distinct(held_out)) >= needed and len(distinct(taught)) >= FEWEST_TAUGHT:
-            return taught, held_out
+    choices.sort(key=lambda held: abs(counts[held].sum() - HELD_OUT * counts.sum()))
+    splits = [([*compress(lessons, ~held)], [*compress(lessons, held)]) for held in choices]
+    # With fewer trials the rule forgives hardly any miss, and one oddity sets the threshold.
+    for least in trials_needed(recall, FORGIVEN), needed:
+        for taught, held_out in splits:
+            if len(distinct(held_out)) >= least and len(distinct(taught)) >= FEWEST_TAUGHT:
+                return taught, held_out
     raise ZoomscoutError(
         f"{len(lessons)} images hold {len(distinct(lessons))} different objects that are sure, and "
         f"teaching needs about {2 * needed}, spread over them: add images, or check --classes"
