@@ -47,7 +47,8 @@ def covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window
         if not waiting[row]:
             continue
         if packed:
-            scale = SMALLEST / np.sqrt(boxes.area(targets[row]) + 1)
+            # Clutter that is enlarged so much starts to look like an object.
+            scale = (likely[row] > 0.5) * SMALLEST / np.sqrt(boxes.area(targets[row]) + 1)
             window = _about(targets[row], side, np.clip(scale, *PATCH_SCALES), layout)
         else:
             near = among(padded[row] + reach)
