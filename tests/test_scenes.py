@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +13,10 @@ from tests.helpers import scattered, scene, shapes_in
 from zoomscout import boxes
 from zoomscout.datasets.dataset import Label, Sample
 from zoomscout.sources.photo import Photo, open_photo
+from zoomscout.training.labels import gather
+from zoomscout.training.recipes import FAST
 from zoomscout.training.scenes import cutouts, scale_and_side
+from zoomscout.training.train import _fitted
 
 
 def labelled(size, places):
@@ -49,3 +53,11 @@ def test_satellite_scenes_train_as_they_are(data, tmp_path):
     assert found.coverage.share < 1
     hits = (boxes.iou(crowded[0].boxes[:, None], found.boxes).max(1) > 0.5).sum()
     assert hits > 100  # which is the most that a window of a photo's model gives
+
+
+@pytest.mark.parametrize(
+    ("name", "scenes"), [("airport", True), ("uav", True), ("coco", False), ("voc2007", False)]
+)
+def test_only_large_scenes_get_the_recipe_for_them(data, name, scenes):
+    samples = gather(data / name, None, [], holdout=0).training
+    assert _fitted("auto", {}, FAST, samples).design.scenes == scenes

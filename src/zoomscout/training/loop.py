@@ -46,7 +46,7 @@ def optimiser_for(modules: Iterable[nn.Module], schedule: Schedule) -> torch.opt
             "weight_decay": schedule.decay * matrix,
             "pace": (1 + (sgd and not matrix)) * (schedule.backbone_pace if pretrained else 1),
         }
-        for pretrained in (False, True)
+        for pretrained in ((False, True) if gentle else (False,))
         for matrix in (True, False)
     ]
     if sgd:

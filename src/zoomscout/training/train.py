@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 import torch
 
+from zoomscout import boxes
 from zoomscout.datasets.dataset import Dataset, Sample
 from zoomscout.detectors.base import split_classes
 from zoomscout.detectors.model_folder import BACKBONE, FORMAT, WEIGHTS, Card, write_card
@@ -23,6 +24,7 @@ from zoomscout.detectors.trunk import trunk_key
 from zoomscout.detectors.two_stage import TwoStage
 from zoomscout.errors import ZoomscoutError
 from zoomscout.networks.backbones import pretrained_backbone
+from zoomscout.networks.design import Design
 from zoomscout.networks.devices import torch_device
 from zoomscout.networks.pyramid import COARSEST
 from zoomscout.networks.weights import load_tensors, save_tensors
@@ -42,6 +44,7 @@ from zoomscout.training.shelf import Shelf
 FEATURE_SHARE, HELD_OUT_FEATURE_SHARE = 0.6, 0.04  # of a time limit
 OPTIONAL = "subject", "scenes", "own_search"
 MOST_LOST = 1 / 3
+SCENE_SCALE, SMALL = 1 / 3, 24  # input pixels: an image pixel's, and an object's side
 WINDOWS, HELD_OUT_WINDOWS = 12_000, 100
 
 log = logging.getLogger(__name__)
@@ -119,7 +122,7 @@ def _fitted(name: str, changes: dict[str, Any], whole: Recipe, scenes: list[Samp
     """`whole` sees an image in one look, which leaves small objects past any proposal's reach."""
     lost = 0 if whole.design.scenes else lost_share(scenes, whole.design)
     free = name == "auto" and whole.design.proposer not in USUAL_COUNTS and "side" not in changes
-    if whole.design.scenes or (free and lost > MOST_LOST / 2):
+    if whole.design.scenes or (free and (lost > MOST_LOST or _are_scenes(scenes, whole.design))):
         return recipe_for("scenes", {"side": scale_and_side(scenes)[1]} | changes, on_gpu=False)
     message = (
         f"{lost:.0%} of the objects are too small to be proposed once an image is shrunk to "
@@ -130,6 +133,13 @@ def _fitted(name: str, changes: dict[str, Any], whole: Recipe, scenes: list[Samp
     if lost > MOST_LOST / 2:
         log.warning("%s.", message)
     return whole
+
+
+def _are_scenes(samples: list[Sample], design: Design) -> bool:
+    """Large images, whose usual object would shrink to a cell or two of the features."""
+    scales = [design.scale(size_of(sample)) for sample in samples]
+    areas = [boxes.area(sample.boxes) * x**2 for sample, x in zip(samples, scales, strict=True)]
+    return bool(np.median(scales) < SCENE_SCALE and np.median(np.concatenate(areas)) < SMALL**2)
 
 
 def _in_windows(material: Material, card: Card) -> Material:
