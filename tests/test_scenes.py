@@ -49,10 +49,11 @@ def test_satellite_scenes_train_as_they_are(data, tmp_path):
         "model.safetensors",
         "scout.safetensors",
     ]
-    found = zoomscout.Finder(out, min_score=0.2)(open_photo(crowded[0].path))
-    assert found.coverage.share < 1
+    finder = zoomscout.Finder(out, floor=0.1)
+    assert finder.evidence.estimate(0).lower >= 0.9  # the scout came with it
+    found = finder(open_photo(crowded[0].path))
     hits = (boxes.iou(crowded[0].boxes[:, None], found.boxes).max(1) > 0.5).sum()
-    assert hits > 100  # which is the most that a window of a photo's model gives
+    assert hits > 100  # which is all that a photo's model would return
 
 
 @pytest.mark.parametrize(
