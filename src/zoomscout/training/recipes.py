@@ -86,8 +86,7 @@ ACCURATE = replace(
     design=replace(FAST.design, backbone="facebook/dinov2-base"),
     schedule=replace(FAST.schedule, anchors=41),
 )
-# A large subject needs fewer pixels, which pays for the backbone that tells look-alikes apart.
-SUBJECT = replace(FAST, design=replace(ACCURATE.design, side=308, long_side=308, subject=True))
+SUBJECT = replace(FAST, design=replace(FAST.design, side=392, long_side=392, subject=True))
 SCENES = Recipe(
     replace(
         FAST.design,
