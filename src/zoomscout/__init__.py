@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from zoomscout.auto.evidence import Evidence as Evidence
     from zoomscout.comparing import compare as compare
+    from zoomscout.conversions import from_supervision as from_supervision
+    from zoomscout.conversions import to_supervision as to_supervision
     from zoomscout.datasets.layouts import read_dataset as read_dataset
     from zoomscout.detections import Detections as Detections
     from zoomscout.detectors.base import Detector as Detector
@@ -22,13 +24,17 @@ if TYPE_CHECKING:
     from zoomscout.search.windows import Optics as Optics
     from zoomscout.teaching import teach as teach
     from zoomscout.training.train import train as train
+    from zoomscout.writers.crops import Crops as Crops
     from zoomscout.writers.pictures import draw as draw
     from zoomscout.writers.results_file import ResultsFile as ResultsFile
+    from zoomscout.writers.voc import VocLabels as VocLabels
+    from zoomscout.writers.yolo import YoloLabels as YoloLabels
 
 __version__ = "0.3.0"
 
 # Loaded on first use, so that the command's help does not wait for numpy and OpenCV.
 _HOMES = {
+    "Crops": "writers.crops",
     "Detections": "detections",
     "Detector": "detectors.base",
     "Evidence": "auto.evidence",
@@ -38,16 +44,20 @@ _HOMES = {
     "RegionFinder": "proposing",
     "Result": "results",
     "ResultsFile": "writers.results_file",
+    "VocLabels": "writers.voc",
+    "YoloLabels": "writers.yolo",
     "ZoomscoutError": "errors",
     "choose_keypoints": "keypoint_choice",
     "compare": "comparing",
     "detect": "finder",
     "draw": "writers.pictures",
     "evaluate": "evaluation.scores",
+    "from_supervision": "conversions",
     "load_detector": "detectors.load",
     "propose": "proposing",
     "read_dataset": "datasets.layouts",
     "teach": "teaching",
+    "to_supervision": "conversions",
     "train": "training.train",
 }
 

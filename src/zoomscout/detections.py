@@ -1,11 +1,12 @@
 """The one shape that every detector's output takes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from zoomscout.boxes import Floats, Indices, Mask, as_boxes
+from zoomscout.errors import ZoomscoutError
 
 
 class Detections:
@@ -47,3 +48,12 @@ def concatenate(parts: Iterable[Detections]) -> Detections:
         np.concatenate([part.scores for part in parts]),
         np.concatenate([part.labels for part in parts]),
     )
+
+
+def class_ids(labels: NDArray[np.str_], names: Sequence[str]) -> Indices:
+    """Each label's first place in `names`."""
+    places = {name: place for place, name in reversed(list(enumerate(names)))}
+    try:
+        return np.array([places[label] for label in labels.tolist()], np.intp)
+    except KeyError as error:
+        raise ZoomscoutError(f"the class {error} is not among the {len(names)} names") from error
