@@ -110,7 +110,7 @@ def test_names_stay_text_in_csv_and_xml(tmp_path):
     assert rows[0]["image"] == "'=a.png"
     image = photo_at(tmp_path / "a&b.png")
     export(VocLabels, tmp_path / "out", result_of(image, [*names, "bell\a"]))
-    assert names_in(tmp_path / "out") == {"a&b.png": [*names, "bell\\x07"]}
+    assert names_in(tmp_path / "out") == {"a&b.png": [*names[:3], 'a,"b" c', "<b>", "bell\\x07"]}
 
 
 @given(st.lists(st.integers(1000, 100_000), min_size=4, max_size=4).map(sorted))

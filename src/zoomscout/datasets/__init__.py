@@ -1,1 +1,1 @@
-"""Labelled data sets in COCO, VOC, YOLO, CUB and UEC layout."""
+"""Labelled data sets in COCO, VOC, YOLO, CVAT, CUB and UEC layout."""

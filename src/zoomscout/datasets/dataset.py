@@ -1,12 +1,12 @@
 """A labelled data set, whatever layout it came in."""
 
+import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from zoomscout import boxes
 from zoomscout.boxes import Floats, Size
@@ -14,6 +14,8 @@ from zoomscout.errors import ZoomscoutError, first_line
 
 TRAINING, VALIDATION = ("trainval", "train", "training"), ("val", "valid", "validation")
 HELD_OUT = (*VALIDATION, "test", "testing")
+
+Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Label:
     """
 
     name: str
-    box: tuple[float, float, float, float]
+    box: Box
     difficult: bool = False
     crowd: bool = False
     area: float | None = None
@@ -34,7 +36,7 @@ class Label:
         if not self.name:
             raise ValueError("its class has no name")
         x1, y1, x2, y2 = self.box
-        if not 0 <= min(x2 - x1, y2 - y1) <= x2 - x1 + y2 - y1 < np.inf:
+        if not 0 <= min(x2 - x1, y2 - y1) <= x2 - x1 + y2 - y1 < math.inf:
             raise ValueError(f"the box {self.box} of {self.name!r} is inverted or not a number")
 
 
@@ -74,8 +76,39 @@ def stated_size(width: Any, height: Any) -> Size | None:
     return size if all(size) else None
 
 
+def class_name(text: object) -> str:
+    """Without stray or non-breaking spaces, which would make one class two."""
+    return "" if text is None else " ".join(str(text).split())
+
+
+def rotated(box: Box, degrees: float) -> Box:
+    """The upright box around one that CVAT stores unturned, with an angle."""
+    x1, y1, x2, y2 = box
+    if not degrees or x2 < x1 or y2 < y1:  # an inverted one is left for Label to refuse
+        return box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    x, y, a, b = (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / 2, (y2 - y1) / 2
+    across, down = a * cos + b * sin, a * sin + b * cos
+    return x - across, y - down, x + across, y + down
+
+
+def in_any_case(path: Path) -> Path:
+    """The file that Windows would open by this name, if there is one."""
+    if path.exists():
+        return path
+    names = os.listdir(path.parent) if path.parent.is_dir() else []  # noqa: PTH208 - the faster
+    wanted = path.name.casefold()
+    return next((path.with_name(name) for name in names if name.casefold() == wanted), path)
+
+
 def read_text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig")
+
+
+def read_lines(path: Path) -> list[str]:
+    """Those that are not blank."""
+    with parsing(path):
+        return list(filter(None, map(str.strip, read_text(path).splitlines())))
 
 
 @contextmanager
@@ -85,6 +118,8 @@ def parsing(place: object) -> Iterator[None]:
         yield
     except KeyError as error:
         raise ZoomscoutError(f"{place}: {error} is missing") from error
+    except OSError as error:
+        raise ZoomscoutError(f"{error.filename or place}: {error.strerror or error}") from error
     except UnicodeError as error:
         raise ZoomscoutError(f"{place}: not UTF-8 text; save it as UTF-8") from error
     except (ValueError, TypeError, AttributeError, IndexError, SyntaxError) as error:
@@ -113,8 +148,10 @@ def choose_split(
 
 def numbered_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     """Each line that starts with a number, with its place. The others are headers."""
-    with parsing(path):
+    with parsing(path := in_any_case(path)):
         lines = read_text(path).splitlines()
     for number, line in enumerate(lines, 1):
         if (words := line.split()) and words[0].isdigit():
             yield f"{path}, line {number}", words
+        elif words and words[0].lstrip('"')[:1].isdigit():
+            raise ZoomscoutError(f"{path}, line {number}: expected a whole number, then a space")

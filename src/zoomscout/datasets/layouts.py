@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from zoomscout.datasets import cub, uec
+from zoomscout.datasets import cub, cvat, uec
 from zoomscout.datasets.coco import coco_splits, read_coco
-from zoomscout.datasets.dataset import HELD_OUT, TRAINING, Dataset, choose_split
+from zoomscout.datasets.dataset import HELD_OUT, TRAINING, Dataset, choose_split, in_any_case
 from zoomscout.datasets.orientation import as_displayed
 from zoomscout.datasets.voc import read_voc, voc_splits
 from zoomscout.datasets.yolo import find_settings, is_yaml, read_yolo, yolo_splits
@@ -17,14 +17,16 @@ def read_dataset(path: str | Path, split: str | None = None) -> Dataset:
     """Without `split`: the only one, or else the one held out from training."""
     dataset = _read(Path(path), split)
     if not any(sample.labels for sample in dataset.samples):
-        raise ZoomscoutError(f"{path}: no labelled objects in COCO, VOC, YOLO, CUB or UEC layout")
+        raise ZoomscoutError(
+            f"{path}: no labelled objects in COCO, VOC, YOLO, CVAT, CUB or UEC layout"
+        )
     return as_displayed(dataset)
 
 
 def is_labelled(path: Path) -> bool:
     """Whether it is a label file, or a folder that reads as a data set."""
     if path.is_file():
-        return path.suffix.lower() == ".json" or is_yaml(path)
+        return path.suffix.lower() in (".json", ".xml") or is_yaml(path)
     try:
         return bool(_read(path, next(iter(splits_of(path)), None)).classes)
     except ZoomscoutError:
@@ -43,13 +45,15 @@ def _layout(path: Path, split: str | None) -> tuple[list[str], Callable[[], Data
     """The splits that there are, and how to read `split`."""
     if not path.exists():
         raise ZoomscoutError(f"{path}: no such file or folder")
+    if cvat.is_cvat(xml := path if path.is_file() else in_any_case(path / cvat.FILE)):
+        return cvat.cvat_splits(xml), lambda: cvat.read_cvat(xml, split)
     if path.is_file() and not is_yaml(path):
         if split and split not in str(path):
             raise ZoomscoutError(f"{path}: a COCO file is one split; name its folder to choose")
         return [], lambda: read_coco(path)
-    if (path / "category.txt").is_file():
+    if in_any_case(path / uec.CLASSES).is_file():
         return uec.SPLITS, lambda: uec.read_uec(path, split)
-    if (path / cub.BOXES).is_file():
+    if in_any_case(path / cub.BOXES).is_file():
         return list(cub.SPLITS), lambda: cub.read_cub(path, split)
     if files := coco_splits(path):
         return list(files), lambda: read_coco(files[choose_split(list(files), split, path)])

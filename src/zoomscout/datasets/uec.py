@@ -4,25 +4,38 @@ import zlib
 from pathlib import Path
 
 from zoomscout.datasets.copies import originals
-from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split, numbered_rows, parsing
+from zoomscout.datasets.dataset import (
+    Dataset,
+    Label,
+    Sample,
+    choose_split,
+    in_any_case,
+    numbered_rows,
+    parsing,
+)
 from zoomscout.datasets.orientation import turned
 from zoomscout.sources.photo import read_header
 
+CLASSES, BOXES = "category.txt", "bb_info.txt"
 SPLITS = ["train", "test", "all"]
 TEST_SHARE = 0.225  # as in the KDRP paper
 
 
 def read_uec(folder: Path, split: str | None) -> Dataset:
     split = choose_split(SPLITS, split, folder)
-    names = {words[0]: " ".join(words[1:]) for _, words in numbered_rows(folder / "category.txt")}
-    present = {key: name for key, name in names.items() if (folder / key / "bb_info.txt").is_file()}
+    names = {words[0]: " ".join(words[1:]) for _, words in numbered_rows(folder / CLASSES)}
+    present = {
+        key: name for key, name in names.items() if in_any_case(folder / key / BOXES).exists()
+    }
     photos: dict[str, Sample] = {}  # a photo of several dishes is in several folders
     for key, name in present.items():
-        for place, (photo, *edges) in numbered_rows(folder / key / "bb_info.txt"):
+        for place, (photo, *edges) in numbered_rows(folder / key / BOXES):
             with parsing(place):
                 x1, y1, x2, y2 = map(float, edges)
                 label = Label(name, (x1, y1, x2, y2), place=place)
-            photos.setdefault(photo, Sample(folder / key / f"{photo}.jpg")).labels.append(label)
+            if photo not in photos:
+                photos[photo] = Sample(in_any_case(folder / key / f"{photo}.jpg"))
+            photos[photo].labels.append(label)
     samples = [turned(sample, *read_header(sample.path)) for sample in photos.values()]
     if split != "all":
         # By the contents of its first copy, as some photos are there under two ids.

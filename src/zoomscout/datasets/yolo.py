@@ -1,5 +1,6 @@
 """YOLO text: a line an object, as class, centre and size in fractions of the image."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -7,18 +8,31 @@ import yaml
 
 from zoomscout.boxes import Size
 from zoomscout.datasets.coco import as_path
-from zoomscout.datasets.dataset import Dataset, Label, Sample, choose_split, parsing, read_text
+from zoomscout.datasets.dataset import (
+    HELD_OUT,
+    TRAINING,
+    Dataset,
+    Label,
+    Sample,
+    choose_split,
+    class_name,
+    in_any_case,
+    kind_of,
+    parsing,
+    read_lines,
+    read_text,
+)
 from zoomscout.errors import ZoomscoutError
 from zoomscout.sources.files import IMAGE_SUFFIXES, files_under
 from zoomscout.sources.photo import read_header
 
-NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt")
+NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels/classes.txt")
 SLACK = 0.05  # how far outside the image a fraction may lie
 
 
 def find_settings(folder: Path) -> Path | None:
     """The YAML file in `folder` that names the classes."""
-    candidates = sorted(path for path in folder.glob("[!.]*") if is_yaml(path))
+    candidates = sorted(filter(is_yaml, folder.glob("[!.]*.[yY]*")))
     return next((path for path in candidates if "names" in _settings(path)), None)
 
 
@@ -29,7 +43,7 @@ def is_yaml(path: Path) -> bool:
 def yolo_splits(path: Path) -> list[str]:
     if path.is_file():
         return _listed_splits(_settings(path)) or yolo_splits(path.parent)
-    return sorted(each.name for each in (path / "images").glob("[!.]*/"))
+    return list(_split_folders(path))
 
 
 def read_yolo(path: Path, split: str | None) -> Dataset:
@@ -38,29 +52,17 @@ def read_yolo(path: Path, split: str | None) -> Dataset:
     if path.is_file():
         source, images = path, _split_images(path, split)
     else:
-        if (path / "images").is_dir():
-            splits = yolo_splits(path)
-            chosen = choose_split(splits, split, path) if splits or split else ""
-            images = files_under(path / "images" / chosen, IMAGE_SUFFIXES)
-        else:
-            images = files_under(path / (split or ""), IMAGE_SUFFIXES)
-        source = _names_file(path)
+        source, images = _names_file(path), _images_in(_split_folder(path, split))
     names = _names(source) if source else {}
     pose = bool(source and is_yaml(source) and "kpt_shape" in _settings(source))
-    label_files = {
-        file.with_suffix(""): file
-        for folder in {_label_stem(image).parent for image in images}
-        for file in folder.glob("*.[tT][xX][tT]")
-    }
+    label_files, orphans = _label_files(images)
     samples = []
     for image in images:
-        file = label_files.get(_label_stem(image))
+        file = label_files.get(image)
         labels = read_yolo_file(file, read_header(image)[0], names, pose) if file else []
         samples.append(Sample(image, labels))
     seen = {label.name for sample in samples for label in sample.labels}
-    return Dataset(
-        samples, list(names.values()) or sorted(seen), orphans=_orphans(label_files, images)
-    )
+    return Dataset(samples, list(dict.fromkeys(names.values())) or sorted(seen), orphans=orphans)
 
 
 def read_yolo_file(
@@ -95,26 +97,58 @@ def _label(numbers: list[float], size: Size, names: dict[int, str], place: str) 
     return Label(names.get(int(index), f"{index:.0f}"), (x1, y1, x2, y2), place=place)
 
 
-def _orphans(label_files: dict[Path, Path], images: list[Path]) -> list[Path]:
-    """Only where the split is whole folders, and its labels have folders of their own."""
-    folders = {image.absolute().parent for image in images}
-    if sum(len(files_under(folder, IMAGE_SUFFIXES)) for folder in folders) > len(images):
-        return []
-    claimed = set(map(_label_stem, images))
-    return sorted(
-        file
-        for stem, file in label_files.items()
-        if stem not in claimed and stem.parent not in folders and stem.name != "classes"
-    )
+def _split_folders(folder: Path) -> dict[str, Path]:
+    """CVAT keeps a split in obj_NAME_data."""
+    inner = {each.name: each for each in (folder / "images").glob("[!.]*/")}
+    inner = inner or {each.name[4:-5]: each for each in folder.glob("obj_*_data/")}
+    return dict(sorted(inner.items()))
 
 
-def _label_stem(image: Path) -> Path:
-    """In `labels` for the last `images` in the path, if there is such a folder; else beside it."""
-    stem = image.absolute().with_suffix("")
-    for parent in stem.parents:
-        if parent.name == "images" and parent.with_name("labels").is_dir():
-            return parent.with_name("labels") / stem.relative_to(parent)
-    return stem
+def _split_folder(folder: Path, split: str | None) -> Path:
+    splits = _split_folders(folder)
+    if not splits and split and (folder / split).is_dir():
+        return folder / split
+    if splits or split:
+        return splits[choose_split(list(splits), split, folder)]
+    return folder / "images" if (folder / "images").is_dir() else folder
+
+
+def _images_in(folder: Path) -> list[Path]:
+    images = files_under(folder, IMAGE_SUFFIXES)
+    if not images and files_under(folder, [".txt"]):
+        raise ZoomscoutError(f"{folder}: has no images, and YOLO labels need their images' sizes")
+    return images
+
+
+def _label_files(images: list[Path]) -> tuple[dict[Path, Path], list[Path]]:
+    """Each image's label file, and the label files that have no image.
+
+    Those can be told only where the split is whole folders, and its labels have their own.
+    """
+    by_folder = defaultdict(list)
+    for image in images:
+        by_folder[image.parent].append(image)
+    paired, orphans = {}, []
+    for folder, own in by_folder.items():
+        labels = _label_folder(folder.absolute())
+        files = {file.stem: file for file in labels.glob("[!.]*.[tT][xX][tT]")}
+        paired |= {image: files[image.stem] for image in own if image.stem in files}
+        if labels != folder.absolute():
+            unclaimed = files.keys() - {image.stem for image in own} - {"classes"}
+            orphans += [files[stem] for stem in unclaimed]
+    if orphans and sum(len(files_under(x, IMAGE_SUFFIXES)) for x in by_folder) > len(images):
+        return paired, []
+    return paired, sorted(orphans)
+
+
+def _label_folder(images: Path) -> Path:
+    """In `labels` for the last `images` in the path, if there is such a folder; else the same."""
+    for parent in (images, *images.parents):
+        if parent.name.casefold() != "images":
+            continue
+        if (labels := in_any_case(parent.with_name("labels"))).is_dir():
+            return labels / images.relative_to(parent)
+    return images
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -130,47 +164,49 @@ def _settings(path: Path) -> dict[str, Any]:
 def _names(path: Path) -> dict[int, str]:
     with parsing(path):
         if not is_yaml(path):
-            return dict(enumerate(filter(None, map(str.strip, read_text(path).splitlines()))))
+            return dict(enumerate(map(class_name, read_lines(path))))
         names = _settings(path)["names"]
         pairs = enumerate(names) if isinstance(names, list) else names.items()
-        return {int(index): str(name) for index, name in pairs}
+        return {int(index): class_name(name) for index, name in pairs}
 
 
 def _names_file(folder: Path) -> Path | None:
     for parent in (folder, folder.absolute().parent):
-        lists = filter(Path.is_file, (parent / name for name in NAME_FILES))
+        lists = filter(Path.is_file, (in_any_case(parent / name) for name in NAME_FILES))
         if found := find_settings(parent) or next(lists, None):
             return found
     return None
 
 
 def _listed_splits(settings: dict[str, Any]) -> list[str]:
-    return [name for name in ("train", "val", "valid", "test") if settings.get(name)]
+    return [key for key in settings if kind_of(key) in (*TRAINING, *HELD_OUT) and settings[key]]
 
 
 def _split_images(path: Path, split: str | None) -> list[Path]:
     settings = _settings(path)
     splits = _listed_splits(settings)
     if not splits:
-        return [sample.path for sample in read_yolo(path.parent, split).samples]
+        return _images_in(_split_folder(path.parent, split))
     entries = settings[choose_split(splits, split, path)]
-    roots = [path.parent / settings.get("path", ""), path.parent]
+    roots = [path.parent / as_path(settings.get("path", "")), path.parent]
     images = []
     for entry in entries if isinstance(entries, list) else [entries]:
         place = _existing(entry, roots, path)
         if place.is_dir():
-            images += files_under(place, IMAGE_SUFFIXES)
+            images += _images_in(place)
         else:
-            with parsing(place):
-                lines = filter(None, map(str.strip, read_text(place).splitlines()))
-            images += [_existing(line, [place.parent, *roots], place) for line in lines]
+            homes = list(dict.fromkeys([place.parent, *roots]))
+            images += [_existing(line, homes, place) for line in read_lines(place)]
     return images
 
 
 def _existing(entry: str, roots: list[Path], listed_in: Path) -> Path:
-    # Roboflow writes ../valid/images for a folder beside its YAML file.
-    names = as_path(entry), as_path(entry.removeprefix("../"))
-    for place in (root / name for name in names for root in roots):
+    """By its longest ending: Roboflow puts ../ before a path, CVAT data/, and Windows a drive."""
+    parts = as_path(entry).parts
+    # One last part alone, such as `images`, could be another split's.
+    last = len(parts) - (1 if parts[:1] == ("..",) and len(parts) == 2 else 2)
+    endings = (parts[start:] for start in range(max(last, 0) + 1))
+    for place in (root.joinpath(*ending) for ending in endings for root in roots):
         if place.exists():
             return place
     raise ZoomscoutError(f"{listed_in}: {entry} does not exist")
