@@ -1,12 +1,16 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.helpers import assert_one_line, command
 from tests.test_datasets import coco, put
 from zoomscout import Detections, ZoomscoutError, evaluate
 from zoomscout.datasets.dataset import Dataset, Label, Sample
+from zoomscout.evaluation.coco_metrics import coco_scorer
 from zoomscout.evaluation.predictions import read_predictions
 
 
@@ -70,6 +74,29 @@ def test_the_cartucho_oracle(oracles, tmp_path):
     assert figures["AP"] == pytest.approx(oracle["recomputed"]["map"])
     published = oracle["published"]["ap_per_class"]
     assert figures["per_class"] == pytest.approx(published, abs=oracle["tolerance"])
+
+
+# On a coarse grid, so that overlaps and scores tie, and areas fall on the limits of the sizes.
+coarse_box = st.builds(
+    lambda x, y, w, h: (16 * x, 16 * y, 16 * (x + w), 16 * (y + h)),
+    *[st.integers(0, 1)] * 2,
+    *[st.sampled_from([1, 2, 3, 5, 6, 7])] * 2,
+)
+any_name, seldom = st.sampled_from("aab"), st.sampled_from([False, False, False, True])
+any_label = st.builds(Label, any_name, coarse_box, seldom, seldom, st.sampled_from([None, 900.0]))
+any_find = st.tuples(coarse_box, st.sampled_from([0.3, 0.6, 0.9]), any_name)
+
+
+@given(st.lists(st.tuples(st.lists(any_label), st.lists(any_find, max_size=30)), max_size=4))
+def test_coco_figures_equal_those_of_pycocotools(images):
+    images = [([Label("a", (0, 0, 32, 32))], []), *images]
+    samples = [Sample(Path("a"), labels) for labels, _ in images]
+    results = [Detections(*zip(*rows, strict=True)) for _, rows in images]
+    figures = evaluate(Dataset(samples, ["a", "b"]), results)
+    ours = [-1 if value is None else value for value in list(figures.values())[1:13]]
+    reference = coco_scorer(samples, results, ["a", "b"], 100)
+    reference.summarize()
+    assert np.allclose(ours, reference.stats, rtol=0, atol=1e-9)
 
 
 def test_annotation_id_0(tmp_path):

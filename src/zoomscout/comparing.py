@@ -29,6 +29,7 @@ from zoomscout.sources.photo import Photo, open_photo
 if TYPE_CHECKING:
     from zoomscout.detectors.trained import Sight, TrainedModel
 
+COUNT = 300  # proposals an image that count toward recall
 REGION_COUNTS = 10, 30, 100, 250, 500, 1000, 2250, 5000, 10_000
 
 Contender = Callable[[Photo], Observation]
@@ -42,7 +43,7 @@ def compare(
     proposers: Sequence[str | PathLike[str]] = (),
     split: str | None = None,
     metric: Metric = "voc07",
-    count: int = 300,
+    count: int = COUNT,
     min_score: float | None = None,
     top: int | None = None,
     device: str = "auto",
@@ -71,7 +72,7 @@ def compare(
         finder = RegionFinder(name, count=count, device=device)
         contenders[f"{name} (proposer)"] = partial(_proposed, finder)
     out.mkdir(parents=True, exist_ok=True)
-    labelled, seen = observe(labelled, contenders, on_progress, on_error)
+    labelled, seen = observe(labelled, contenders, on_progress, on_error, count)
     figures = analyse(labelled, seen, metric, count)
     write_plots(figures, out)
     write_tables(figures, out)
@@ -79,7 +80,11 @@ def compare(
 
 
 def observe(
-    dataset: Dataset, contenders: dict[str, Contender], report: Report, on_error: OnError = None
+    dataset: Dataset,
+    contenders: dict[str, Contender],
+    report: Report,
+    on_error: OnError = None,
+    count: int = COUNT,
 ) -> tuple[Dataset, dict[str, list[Observation]]]:
     """The images that could be read, and what each contender made of them."""
     seen: dict[str, list[Observation]] = {name: [] for name in contenders}
@@ -89,7 +94,7 @@ def observe(
             for name, contender in contenders.items():
                 if not samples:
                     contender(photo)  # the first call is slow, and is not timed
-                seen[name].append(contender(photo))
+                seen[name].append(contender(photo).reduced(sample, count))
             samples.append(sample)
         report("Comparing", done / len(dataset.samples))
     if not samples:

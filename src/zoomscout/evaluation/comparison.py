@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from zoomscout.boxes import Floats
-from zoomscout.datasets.dataset import Dataset
+from zoomscout.datasets.dataset import Dataset, Sample
 from zoomscout.detections import Detections
 from zoomscout.evaluation.accuracy import accuracy_of, tallies
-from zoomscout.evaluation.recall import SIZES, coverage_of
+from zoomscout.evaluation.recall import SIZES, Covered, coverage_of, joined
 from zoomscout.evaluation.scores import evaluate, in_dataset_terms
 from zoomscout.evaluation.significance import Difference, paired, pooled_interval
 from zoomscout.options import Metric
@@ -25,7 +25,7 @@ class Observation:
     """One image's outcome. A proposer has no detections, and a one-stage detector no proposals.
 
     `found` has the weak boxes too. `chosen` is the model's answer, and `by_count` its answers
-    from fewer regions.
+    from fewer regions. `covered` and `proposed` are all that is kept of the proposals.
     """
 
     ms: float
@@ -35,6 +35,15 @@ class Observation:
     anchors: int = 0
     proposer_ms: float | None = None
     by_count: dict[int, Detections] = field(default_factory=dict)
+    covered: Covered | None = None
+    proposed: int = 0
+
+    def reduced(self, sample: Sample, count: int) -> "Observation":
+        """With what the first `count` proposals cover, in place of thousands of boxes."""
+        if self.proposals is None:
+            return self
+        covered = coverage_of([sample], [self.proposals[:count]])
+        return replace(self, proposals=None, covered=covered, proposed=len(self.proposals))
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,7 @@ class Figures:
 def analyse(
     dataset: Dataset, seen: dict[str, list[Observation]], metric: Metric, count: int
 ) -> dict[str, Figures]:
-    """Recall is over the first `count` proposals of each image."""
+    """The observations are reduced to the first `count` proposals of each image."""
     first, figures = next(iter(seen.values())), {}
     first_counts = _tallies(dataset, [each.chosen for each in first])
     for name, own in seen.items():
@@ -83,7 +92,7 @@ def analyse(
             if own is not first and first_counts is not None:
                 fields["accuracy_test"] = paired(accuracy_of(first_counts), accuracy_of(counts))
                 fields["accuracy_interval"] = pooled_interval(first_counts, counts)
-        figures[name] = Figures(**fields, **_proposals(dataset, own, count))
+        figures[name] = Figures(**fields, **_proposals(own, count))
     return figures
 
 
@@ -108,15 +117,15 @@ def _accuracy(dataset: Dataset, seen: list[Observation], counts: Floats) -> dict
     }
 
 
-def _proposals(dataset: Dataset, seen: list[Observation], count: int) -> dict[str, Any]:
-    if not (proposals := [each.proposals for each in seen if each.proposals is not None]):
+def _proposals(seen: list[Observation], count: int) -> dict[str, Any]:
+    if not (parts := [each.covered for each in seen if each.covered]):
         return {}
-    covered = coverage_of(dataset.samples, [each[:count] for each in proposals])
+    covered = joined(parts)
     counts = [*(each for each in COUNTS if each < count), count]
     anchors = [each.anchors for each in seen if each.anchors]
     return {
         "proposer_ms": _mean(each.proposer_ms or 0 for each in seen),
-        "proposals": _mean(map(len, proposals)),
+        "proposals": _mean(each.proposed for each in seen),
         "anchors": _mean(anchors) if anchors else None,
         "images_by_anchors": dict(sorted(Counter(anchors).items())),
         "recall_by_iou": {iou: covered.recall(iou) for iou in IOUS},

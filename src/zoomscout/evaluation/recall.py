@@ -33,13 +33,19 @@ class Covered:
 
 def coverage_of(samples: Sequence[Sample], proposals: Sequence[Floats]) -> Covered:
     """Difficult objects and crowds do not count."""
-    columns = []
+    parts = []
     for sample, proposed in zip(samples, proposals, strict=True):
         counted = [not (label.difficult or label.crowd) for label in sample.labels]
         objects = sample.boxes[np.array(counted, dtype=bool)]
-        overlaps = boxes.iou(objects[:, None], proposed)
-        ranks = np.where(overlaps >= HIT, np.arange(1, len(proposed) + 1), np.inf)
-        columns.append(
-            [boxes.area(objects), overlaps.max(1, initial=0), ranks.min(1, initial=np.inf)]
-        )
-    return Covered(*map(np.concatenate, zip(*columns, strict=True)))
+        rows, ranks = boxes.touching_pairs(objects, proposed)
+        overlaps = boxes.iou(objects[rows], proposed[ranks])
+        best, needed = np.zeros(len(objects)), np.full(len(objects), np.inf)
+        np.maximum.at(best, rows, overlaps)
+        np.minimum.at(needed, rows[overlaps >= HIT], ranks[overlaps >= HIT] + 1.0)
+        parts.append(Covered(boxes.area(objects), best, needed))
+    return joined(parts)
+
+
+def joined(parts: Sequence[Covered]) -> Covered:
+    columns = zip(*((part.areas, part.best, part.needed) for part in parts), strict=True)
+    return Covered(*map(np.concatenate, columns))

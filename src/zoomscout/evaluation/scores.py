@@ -42,16 +42,16 @@ def evaluate(
     `iou` is for VOC's AP and for accuracy, precision and recall. Those three count the boxes from
     `min_score` up, and with `top` only that many an image.
     """
-    chosen = in_dataset_terms(list(map(Selection(min_score, top), results)), dataset.classes, False)
-    results = in_dataset_terms(results, dataset.classes)
+    chosen = results = in_dataset_terms(given := results, dataset.classes)
+    if top is not None:  # of all the model's classes
+        chosen = in_dataset_terms([*map(Selection(min_score, top), given)], dataset.classes, False)
     outcomes = match(dataset.samples, results, iou)
     if not outcomes.totals:
         raise ZoomscoutError("nothing to score: every label is marked difficult or as a crowd")
     figures: dict[str, Any]
     if metric == "coco":
-        cap = detection_cap(results)
-        figures, by_class = coco_figures(dataset.samples, results, dataset.classes, cap)
-        figures["max_detections"] = cap
+        figures, by_class = coco_figures(dataset.samples, results, dataset.classes)
+        figures["max_detections"] = detection_cap(results)
     elif metric == "accuracy":
         counts, by_class = tallies(dataset.samples, chosen, min_score, iou), {}
         figures = dict(zip(("TP", "FP", "FN"), map(int, counts.sum(0)), strict=True))
@@ -93,8 +93,9 @@ def shared_classes(known: Sequence[str], labelled: Sequence[str]) -> list[str]:
 
 
 def only_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
+    wanted = set(classes)
     samples = [
-        dataclasses.replace(sample, labels=[each for each in sample.labels if each.name in classes])
+        dataclasses.replace(sample, labels=[each for each in sample.labels if each.name in wanted])
         for sample in dataset.samples
     ]
     return dataclasses.replace(dataset, samples=samples, classes=list(classes))
@@ -113,6 +114,8 @@ def in_dataset_terms(
             ", ".join(sorted(seen)[:5]),
             ", ".join(classes[:5]),
         )
+    if all(name == spelt for name, spelt in spelling.items()):
+        return list(results)
     renamed = (
         Detections(found.boxes, found.scores, [spelling[name] for name in found.labels.tolist()])
         for found in results

@@ -6,10 +6,13 @@ import math
 import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
 
+from zoomscout.datasets.dataset import Sample
+from zoomscout.errors import ZoomscoutError
 from zoomscout.evaluation.accuracy import THRESHOLDS, accuracy_of, tally
 from zoomscout.networks.weights import Tensors
 from zoomscout.training import validation, workspace
@@ -23,12 +26,21 @@ SCORING_SHARE = 0.1  # of a fold's time
 log = logging.getLogger(__name__)
 
 
-def best_threshold(final: Run) -> float:
+def folds_by_image(samples: list[Sample], count: int) -> dict[Path, int]:
+    """Empty if there are to be no folds."""
+    if not count:
+        return {}
+    return dict(zip((sample.path for sample in samples), folds_of(samples, count), strict=True))
+
+
+def best_threshold(final: Run, folds_of_images: dict[Path, int]) -> float:
     """That of the best mean accuracy. Each fold is a run like `final`, which comes after them."""
     count = final.recipe.schedule.folds
     if math.isfinite(final.clock.limit):
         log.info("Cross-validation takes half of the time left. --set folds=0 would spare it.")
-    folds = folds_of(final.material.training, count)
+    folds = [folds_of_images[sample.path] for sample in final.material.training]
+    if len(set(folds)) < count:
+        raise ZoomscoutError(f"the time allows for too few images to fill {count} folds")
     shelf, accuracies = Shelf(final.scratch / "folds"), []
     for fold in range(count):
         score = partial(_score_fold, final, [each == fold for each in folds], fold)

@@ -33,8 +33,8 @@ from zoomscout.proposals.flat import USUAL_COUNTS, flat_proposer
 from zoomscout.training import workspace
 from zoomscout.training.clock import Clock
 from zoomscout.training.examples import Examples, size_of
-from zoomscout.training.folds import best_threshold
-from zoomscout.training.labels import Material, folds_of, gather
+from zoomscout.training.folds import best_threshold, folds_by_image
+from zoomscout.training.labels import Material, gather
 from zoomscout.training.recipes import Recipe, recipe_for
 from zoomscout.training.run import Run
 from zoomscout.training.scenes import Scenes, cutouts, lost_share, scale_and_side
@@ -84,8 +84,7 @@ def train(
         flat_proposer(chosen.design.proposer, chosen.inference)(np.zeros((32, 32, 3), np.uint8), 1)
     material = gather(dataset, split, split_classes(classes), holdout)
     chosen = _fitted(recipe, settings, chosen, material.training)
-    if chosen.schedule.folds:
-        folds_of(material.training, chosen.schedule.folds)
+    folds = folds_by_image(material.training, chosen.schedule.folds)
     job = _job(material, chosen, seed)
     with workspace.claimed(out) as scratch, torch.random.fork_rng([place] * (place.type == "cuda")):
         state, weights, slots = workspace.load_checkpoint(scratch, job)
@@ -107,8 +106,8 @@ def train(
             run.clock = replace(clock, limit=(1 - SCOUT_SHARE) * clock.limit)
         if not weights:
             run.save(None)  # from here on, the folder belongs to this job
-        if chosen.schedule.folds:
-            score = best_threshold(run)
+        if folds:
+            score = best_threshold(run, folds)
             run.recipe = replace(chosen, inference=replace(chosen.inference, min_score=score))
         run.through_stages(weights, slots)
         save_tensors(model.network.state_dict(), out / WEIGHTS)
