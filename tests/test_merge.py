@@ -71,7 +71,28 @@ def test_touching_pairs_are_those_of_the_full_matrix(a, b):
     a, b = boxes.as_boxes(a), boxes.as_boxes(b)
     shared = boxes.intersection(a[:, None], b[None])
     expected = np.argwhere((shared[..., 2:] >= shared[..., :2]).all(axis=-1))
-    assert sorted(zip(*boxes.touching_pairs(a, b), strict=True)) == list(map(tuple, expected))
+    for pairs in (boxes.touching_pairs(a, b), boxes.pairs_with(b)(a)):
+        assert sorted(zip(*pairs, strict=True)) == list(map(tuple, expected))
+
+
+def test_a_crowd_merges_in_rounds_as_it_would_at_once(monkeypatch):
+    random = np.random.default_rng(0)
+    places = boxes.around(random.uniform((400, 50), (600, 300), (300, 2)), np.full(2, 30.0))
+    looks = []
+    for view in (OVERVIEW, LEFT, RIGHT):
+        seen = boxes.intersection(places + random.normal(0, 2, places.shape), view.box)
+        looks.append(Look(view, Detections(seen, random.random(300), random.choice([*"aab"], 300))))
+    in_rounds = merge(looks, SIZE, 0.1)
+    monkeypatch.setattr("zoomscout.search.merge.ALL_AT_ONCE", 900)
+    assert 100 < len(in_rounds) < 500
+    assert np.array_equal(merge(looks, SIZE, 0.1).boxes, in_rounds.boxes)
+
+
+def test_a_pile_on_one_object_is_one_box():
+    """Its 400 million pairs would not fit in memory."""
+    pile = np.random.default_rng(0).random((20_000, 4)) + np.array([100, 100, 200, 200])
+    found = Detections(pile, np.full(len(pile), 0.9), ["a"] * len(pile))
+    assert_boxes(merge([Look(LEFT, found)], SIZE, 0.5), pile[:1])
 
 
 @given(any_box, any_box)

@@ -14,6 +14,7 @@ Region = tuple[int, int, int, int]  # a box of whole pixels
 Size = tuple[int, int]  # (width, height)
 
 OUTWARD: Floats = np.array([-1.0, -1.0, 1.0, 1.0])
+FEW_PAIRS = 100_000  # to compare them all is quicker than to build a tree
 
 
 def as_boxes(values: ArrayLike) -> Floats:
@@ -43,8 +44,17 @@ def centres(boxes: Floats) -> Floats:
 
 
 def area(boxes: Floats) -> Floats:
-    extent = sides(boxes)
-    return extent[..., 0] * extent[..., 1]
+    return _span(boxes[..., 0], boxes[..., 2]) * _span(boxes[..., 1], boxes[..., 3])
+
+
+def shared_area(a: Floats, b: Floats) -> Floats:
+    """Edge by edge, which numpy does several times faster than rows of two."""
+    width = _span(np.maximum(a[..., 0], b[..., 0]), np.minimum(a[..., 2], b[..., 2]))
+    return width * _span(np.maximum(a[..., 1], b[..., 1]), np.minimum(a[..., 3], b[..., 3]))
+
+
+def _span(start: Floats, end: Floats) -> Floats:
+    return np.maximum(end - start, 0)
 
 
 def intersection(a: Floats, b: Floats) -> Floats:
@@ -60,7 +70,7 @@ def hull(a: Floats, b: Floats) -> Floats:
 
 def iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union; 0 for boxes without area."""
-    shared = area(intersection(a, b))
+    shared = shared_area(a, b)
     return shared / np.maximum(area(a) + area(b) - shared, 1e-12)
 
 
@@ -71,8 +81,22 @@ def clearance(inner: Floats, outer: Floats) -> Floats:
 
 def touching_pairs(a: Floats, b: Floats) -> tuple[Indices, Indices]:
     """Every (i, j) where a[i] meets b[j], in time that follows the number of pairs."""
-    first, second = shapely.STRtree(shapely.box(*b.T)).query(shapely.box(*a.T))
-    return first, second
+    if len(a) * len(b) > FEW_PAIRS:
+        return pairs_with(b)(a)
+    (left, top, right, bottom), (x1, y1, x2, y2) = a.T[..., None], b.T.copy()
+    meet = (left <= x2) & (x1 <= right) & (top <= y2) & (y1 <= bottom)
+    return np.divmod(np.flatnonzero(meet), max(len(b), 1))
+
+
+def pairs_with(b: Floats) -> Callable[[Floats], tuple[Indices, Indices]]:
+    """`touching_pairs` with one `b`, for asking many times."""
+    tree = shapely.STRtree(_diagonals(b))
+    return lambda a: tuple(tree.query(_diagonals(a)))
+
+
+def _diagonals(boxes: Floats) -> NDArray[np.object_]:
+    """A tree compares bounds alone, and a line is quicker to make than a rectangle."""
+    return np.asarray(shapely.linestrings(boxes.reshape(-1, 2, 2)))
 
 
 def finder_of(boxes: Floats) -> Callable[[Floats], Indices]:

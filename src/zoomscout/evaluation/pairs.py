@@ -69,5 +69,5 @@ def is_first(values: Indices) -> Mask:
 
 
 def _overlap(found: Floats, truth: Floats, crowd: Mask) -> Floats:
-    inside = boxes.area(boxes.intersection(found, truth)) / np.maximum(boxes.area(found), 1e-12)
+    inside = boxes.shared_area(found, truth) / np.maximum(boxes.area(found), 1e-12)
     return np.where(crowd, inside, boxes.iou(found, truth))

@@ -37,7 +37,9 @@ def shown_whole(targets: Floats, scales: Floats, windows: Sequence[Window], size
     """Whether some window shows each target box uncut, at that target's scale or closer."""
     inside = interiors(windows, size)
     window_scales = np.array([window.scale for window in windows])
-    target, window = boxes.touching_pairs(targets, inside)
+    possible = np.flatnonzero(scales <= window_scales.max(initial=0))
+    rows, window = boxes.touching_pairs(targets[possible], inside)
+    target = possible[rows]
     holds = (boxes.clearance(targets[target], inside[window]) >= 0).all(axis=1)
     shown = np.zeros(len(targets), dtype=bool)
     shown[target[holds & (window_scales[window] >= scales[target])]] = True

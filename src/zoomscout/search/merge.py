@@ -1,7 +1,8 @@
 """Turn many overlapping looks, at several scales, into one box an object."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ OVERRULED = 0.3  # the score that a box keeps when a better view of its place di
 OVERRULED_CERTAIN = 0.9  # what a score of 1 keeps, if the box was whole
 SECOND_HAND, STILL_CUT = 0.9, 0.5  # handicaps in rank: a box seen whole and well goes first
 GATHERED = 0.05  # a piece too weak to report can still complete a strong one
+ALL_AT_ONCE, FIRST_ROUND = 300, 8  # boxes
 
 
 @dataclass
@@ -46,9 +48,9 @@ def merge(looks: Sequence[Look], size: Size, min_score: float) -> Detections:
 
 
 def _gather(looks: Sequence[Look], size: Size, min_score: float) -> _Sightings:
-    parts = [look.found[look.found.scores >= min_score] for look in looks]
-    found, windows = concatenate(parts), [look.window for look in looks]
-    source = np.repeat(np.arange(len(looks)), [len(part) for part in parts])
+    found, windows = concatenate(look.found for look in looks), [look.window for look in looks]
+    source = np.repeat(np.arange(len(looks)), [len(look.found) for look in looks])
+    found, source = found[strong := found.scores >= min_score], source[strong]
     scale = np.array([window.scale for window in windows])[source]
     cut = boxes.clearance(found.boxes, interiors(windows, size)[source]) < 0
     is_cut = cut.any(axis=1)
@@ -66,6 +68,8 @@ def _stitch(sightings: _Sightings, regions: Floats) -> None:
     """Grow each piece to the whole object, joining pieces that agree where their looks overlap."""
     found = sightings.found
     pieces = np.flatnonzero(sightings.cut.any(axis=1) & ~sightings.overruled)
+    if len(pieces) < 2:
+        return
     first, second = boxes.touching_pairs(found.boxes[pieces], found.boxes[pieces])
     a, b = pieces[first], pieces[second]
     shared = boxes.intersection(regions[sightings.look[a]], regions[sightings.look[b]])
@@ -102,15 +106,35 @@ def _suppress(sightings: _Sightings) -> Indices:
     second_hand = sightings.stitched | sightings.overruled
     handicap = np.select([sightings.cut.any(axis=1), second_hand], [STILL_CUT, SECOND_HAND], 1)
     order = np.argsort(-found.scores * handicap, kind="stable")
-    better, worse = boxes.touching_pairs(found.boxes[order], found.boxes[order])
-    forward = better < worse
-    better, worse = better[forward], worse[forward]
-    same = _same_object(sightings, order[better], order[worse])
-    kept = [True] * len(order)
-    for winner, loser in sorted(zip(better[same].tolist(), worse[same].tolist(), strict=True)):
-        if kept[winner]:
-            kept[loser] = False
-    return np.compress(kept, order)
+    ranked, kept = found.boxes[order], bytearray([True]) * len(order)
+    areas, is_kept = boxes.area(ranked), np.frombuffer(kept, bool)
+    for better, worse in _rivals(ranked, is_kept):
+        # Every rule needs half of the smaller box to be shared, which rules out most neighbours.
+        shared = boxes.shared_area(ranked[better], ranked[worse])
+        close = shared >= SAME_OBJECT * np.minimum(areas[better], areas[worse])
+        if close.any():
+            better, worse = better[close], worse[close]
+            same = _same_object(sightings, order[better], order[worse])
+            for winner, loser in zip(better[same].tolist(), worse[same].tolist(), strict=True):
+                if kept[winner]:
+                    kept[loser] = False
+    return order[is_kept]
+
+
+def _rivals(ranked: Floats, kept: Mask) -> Iterator[tuple[Indices, Indices]]:
+    """Touching (better, worse) rows, by the better, in rounds that double.
+
+    A row that is no longer `kept` seeks no rivals, so a pile on one object is not quadratic.
+    """
+    few = len(ranked) <= ALL_AT_ONCE
+    touching = partial(boxes.touching_pairs, b=ranked) if few else boxes.pairs_with(ranked)
+    start, end = 0, ALL_AT_ONCE if few else FIRST_ROUND
+    while start < len(ranked):
+        rows = start + np.flatnonzero(kept[start:end])
+        asked, worse = touching(ranked[rows])
+        forward = rows[asked] < worse
+        yield rows[asked[forward]], worse[forward]
+        start, end = end, 2 * end
 
 
 def _same_object(sightings: _Sightings, better: Indices, worse: Indices) -> Mask:
@@ -126,10 +150,10 @@ def _same_object(sightings: _Sightings, better: Indices, worse: Indices) -> Mask
     np.maximum.at(nearest, pairing, overlap * one_class)
     twin = (overlap >= SAME_OBJECT) & (overlap >= nearest[pairing]) & ~one_look
 
-    shared = boxes.area(boxes.intersection(a, b))
+    shared = boxes.shared_area(a, b)
     sewn_alike = sightings.stitched[worse] & (4 * boxes.area(b) >= boxes.area(a))
-    partial = sightings.cut[worse].any(axis=1) | sewn_alike
-    fragment = partial & (shared >= PART_OF * boxes.area(b))
+    piece = sightings.cut[worse].any(axis=1) | sewn_alike
+    fragment = piece & (shared >= PART_OF * boxes.area(b))
     blur = sightings.overruled[worse] & (shared >= PART_OF * boxes.area(a).clip(max=boxes.area(b)))
     repeated = (overlap >= SAME_IN_ONE_LOOK) | twin | ((fragment | blur) & ~one_look)
     same: Mask = np.where(one_class, repeated, (overlap >= SAME_UNDER_TWO_NAMES) & ~one_look)
