@@ -25,7 +25,7 @@ from zoomscout import (
     read_dataset,
 )
 from zoomscout.detectors import cache
-from zoomscout.detectors.torch_runtime import TorchRuntime
+from zoomscout.detectors.torch_runtime import TorchRuntime, load_network
 from zoomscout.networks import hub
 from zoomscout.options import DEFAULT_MODEL
 
@@ -94,7 +94,7 @@ def test_detr_agrees_with_its_own_post_processing(device, tolerance):
 def test_batches_of_mixed_shapes_in_half_precision_keep_their_order(tmp_path):
     """The code that CUDA runs, on the CPU."""
     tiny_model("Yolos", tmp_path)
-    runtime = TorchRuntime(tmp_path, "cpu")
+    runtime = TorchRuntime(load_network(tmp_path), "cpu")
     crops = [astronaut()[n * 50 : n * 50 + 64, : 64 + n % 2 * 32] for n in range(7)]
     singly = runtime(crops)
     runtime.half, runtime.batch_pixels = True, 3 * 64 * 64

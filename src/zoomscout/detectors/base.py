@@ -39,19 +39,18 @@ class Detector:
     def __call__(self, crops: list[Pixels]) -> Sequence[Detections]:
         results = self.predict(crops)
         if not isinstance(results, list | tuple) or len(results) != len(crops):
-            raise ZoomscoutError(
-                f"the detector was given {len(crops)} crops and must return a list as long"
-            )
+            raise self._fault(f"was given {len(crops)} crops and must return a list as long")
         for found in results:
             if not isinstance(found, Detections):
-                raise ZoomscoutError(
-                    f"the detector returned {type(found).__name__}, not zoomscout.Detections"
-                )
+                raise self._fault(f"returned {type(found).__name__}, not zoomscout.Detections")
             if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
-                raise ZoomscoutError("the detector returned NaN or infinite boxes or scores")
+                raise self._fault("returned NaN or infinite boxes or scores")
             if (found.boxes[:, 2:] < found.boxes[:, :2]).any():
-                raise ZoomscoutError("the detector returned inverted boxes: use x1, y1, x2, y2")
+                raise self._fault("returned inverted boxes: use x1, y1, x2, y2")
         return results
+
+    def _fault(self, what: str) -> ZoomscoutError:
+        return ZoomscoutError(f"{self.name}: the detector {what}")
 
 
 def split_classes(classes: str | Sequence[str] | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Exports kept on disk: made once, whole or not at all, and named by the model's contents."""
 
+import hashlib
 import json
 import logging
 import os
@@ -7,11 +8,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import msgspec
 import platformdirs
 from filelock import FileLock
 
@@ -21,7 +23,7 @@ from zoomscout.errors import ZoomscoutError
 GRAPH = "model.xml"
 CARD = "card.json"
 SIZES = "sizes.json"
-LAYOUT = 2  # raise when an export's contents change
+LAYOUT = 3  # raise when an export's contents change
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +43,16 @@ def kept(key: str, make: Callable[[Path], None]) -> Path:
     return entry
 
 
-def exported(folder: Path, digest: str) -> tuple[ModelCard, Path | None]:
+def exported(
+    model: Path, digest: str, prompts: Sequence[str] = ()
+) -> tuple[ModelCard, Path | None]:
     """The model's card and its OpenVINO graph, or None for a model that does not convert."""
-    entry = kept(digest, partial(_export, folder))
+    key = digest + hashlib.sha256(json.dumps(prompts).encode()).hexdigest()[:16] * bool(prompts)
+    entry = kept(key, partial(_export, model, prompts))
     fields = json.loads((entry / CARD).read_text())
     if problem := fields.pop("problem"):
         log.warning("This model runs in torch, as OpenVINO could not convert it: %s", problem)
-    return ModelCard(**fields), None if problem else entry / GRAPH
+    return msgspec.convert(fields, ModelCard), None if problem else entry / GRAPH
 
 
 def _fill(entry: Path, make: Callable[[Path], None]) -> None:
@@ -62,10 +67,10 @@ def _fill(entry: Path, make: Callable[[Path], None]) -> None:
         draft.rename(entry)
 
 
-def _export(folder: Path, draft: Path) -> None:
+def _export(model: Path, prompts: Sequence[str], draft: Path) -> None:
     # -P keeps files in the user's working folder from standing in for modules.
-    command = [sys.executable, "-P", "-m", "zoomscout.detectors.export", str(folder), str(draft)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    command = [sys.executable, "-P", "-m", "zoomscout.detectors.export", str(model), str(draft)]
+    done = subprocess.run([*command, *prompts], capture_output=True, text=True, errors="replace")
     if done.returncode:
         last_line = done.stderr.strip().rpartition("\n")[2]
         raise ZoomscoutError(last_line if done.returncode == 1 else "the export was killed")

@@ -2,12 +2,12 @@
 
 import importlib
 import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zoomscout.boxes import Floats, Pixels
+from zoomscout.boxes import Pixels
+from zoomscout.detectors.card import Table
 
 # Prepared kernels are kept for each input shape; this bounds them over photos of many sizes.
 KERNEL_CACHE = 2000
@@ -21,7 +21,8 @@ def import_openvino() -> Any:
 
 
 class OpenVinoRuntime:
-    def __init__(self, model: Path, precision: str | None = None):
+    def __init__(self, model: Any, precision: str | None = None):
+        """`model` is a graph's file, or the graph."""
         core = import_openvino().Core()
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.precision = precision or ("bf16" if has_bf16 else "f32")
@@ -32,10 +33,9 @@ class OpenVinoRuntime:
         }
         self._request = core.compile_model(model, "CPU", settings).create_infer_request()
 
-    def infer(self, pixels: Pixels) -> tuple[np.ndarray, ...]:
+    def infer(self, pixels: Pixels, *others: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each output, as a batch of one."""
-        return tuple(self._request.infer(pixels[None]).to_tuple())
+        return tuple(self._request.infer([pixels[None], *others]).to_tuple())
 
-    def __call__(self, crops: list[Pixels]) -> list[tuple[Floats, Floats]]:
-        outputs = map(self.infer, crops)
-        return [(scores[0].astype(np.float64), shapes[0]) for scores, shapes in outputs]
+    def __call__(self, crops: list[Pixels]) -> list[Table]:
+        return [(scores[0], shapes[0]) for scores, shapes in map(self.infer, crops)]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from zoomscout.boxes import Pixels, Size
 from zoomscout.detectors import cache
+from zoomscout.detectors.framing import Framing
 from zoomscout.detectors.openvino_runtime import OpenVinoRuntime
 
 if TYPE_CHECKING:
@@ -27,28 +28,36 @@ def resolved(device: str) -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
+def on_openvino(
+    build: Callable[[], "nn.Module"], key: str | None, fixed: Size | None
+) -> OpenVinoRuntime | None:
+    """None if it does not convert. With a `key` the export is kept for later runs."""
+
+    def export(folder: Path) -> None:
+        from zoomscout.detectors.conversion import convert
+
+        convert(build(), Framing(fixed), folder / cache.GRAPH)
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        if not key:
+            export(Path(scratch))
+        graph = (cache.kept(key, export) if key else Path(scratch)) / cache.GRAPH
+        if graph.exists():
+            return OpenVinoRuntime(graph)
+    log.warning("This backbone runs in torch, as OpenVINO could not convert it.")
+    return None
+
+
 def fastest(
     build: Callable[[], "nn.Module"], key: str | None, device: str, fixed: Size | None = None
 ) -> Callable[[Pixels], Any]:
     """It gives a batch of one: an array on OpenVINO, and else a tensor on the device.
 
-    With a `key` the export is kept, and later runs neither build the network nor import torch.
+    With a `key`, later runs on the CPU do not import torch.
     """
-
-    def export(folder: Path) -> None:
-        from zoomscout.detectors.conversion import convert
-
-        convert(build(), fixed, folder / cache.GRAPH)
-
-    if (device := resolved(device)) == "cpu":
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            if not key:
-                export(Path(scratch))
-            graph = (cache.kept(key, export) if key else Path(scratch)) / cache.GRAPH
-            if graph.exists():
-                runtime = OpenVinoRuntime(graph)
-                return lambda pixels: runtime.infer(pixels)[0]
-        log.warning("This backbone runs in torch, as OpenVINO could not convert it.")
+    device = resolved(device)
+    if device == "cpu" and (runtime := on_openvino(build, key, fixed)):
+        return lambda pixels: runtime.infer(pixels)[0]
     import torch
 
     from zoomscout.networks.devices import mixed_precision, torch_device

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zoomscout.errors import ZoomscoutError, first_line
 
-MODEL_FILES = ("*.json", "*.safetensors")
+MODEL_FILES = ("*.json", "*.safetensors", "merges.txt", "vocab.txt")
 
 
 def locate(model: str, needs: Sequence[str] = ("*processor*",), download: bool = True) -> Path:
