@@ -15,6 +15,7 @@ from zoomscout.cli.detect import detect
 from zoomscout.cli.evaluate import evaluate
 from zoomscout.cli.keypoints import keypoints
 from zoomscout.cli.propose import propose
+from zoomscout.cli.report import report
 from zoomscout.cli.teach import teach
 from zoomscout.cli.terminal import Notices, complain
 from zoomscout.cli.train import train
@@ -27,6 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(detect)
+app.command()(report)
 app.command("eval")(evaluate)
 app.command()(teach)
 app.command()(train)
