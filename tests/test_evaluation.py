@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from tests.helpers import assert_one_line, command
 from tests.test_datasets import coco, put
 from zoomscout import Detections, ZoomscoutError, evaluate
+from zoomscout.comparing import observe
 from zoomscout.datasets.dataset import Dataset, Label, Sample
 from zoomscout.evaluation.coco_metrics import coco_scorer
+from zoomscout.evaluation.comparison import Observation, analyse
 from zoomscout.evaluation.predictions import read_predictions
 
 
@@ -128,6 +130,16 @@ def test_difficult_and_crowd_labels_count_neither_way(metric):
     found = Detections(shapes, [0.9, 0.9, 0.9, 0.8, 0.7], ["couch"] * 5)
     figures = evaluate(Dataset([Sample(Path("a"), labels)], ["sofa"]), [found], metric)
     assert (figures["AP"], figures["precision"], figures["recall"]) == pytest.approx((1, 0.5, 1))
+
+
+def test_a_comparison_keeps_what_proposals_cover_and_not_the_proposals(tmp_path):
+    samples = [Sample(put(tmp_path / "a.png", (64, 64)), [Label("a", (10, 10, 20, 20))])]
+    proposals = np.array([[40.0, 40, 50, 50], [10, 10, 20, 20], [10, 10, 20, 20]])
+    contenders = {"mine": lambda photo: Observation(1.0, proposals=proposals)}
+    dataset, seen = observe(Dataset(samples, ["a"]), contenders, lambda *_: None, count=2)
+    assert seen["mine"][0].proposals is None
+    figures = analyse(dataset, seen, "voc", 2)["mine"]
+    assert (figures.proposals, figures.recall_by_count) == (3, {1: 0, 2: 1})
 
 
 def test_a_result_that_fits_two_images_is_refused(tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -160,6 +161,13 @@ def test_a_data_set_in_the_making_gets_labels_for_its_own_images(tmp_path):
     export(VocLabels, tmp_path, *map(result_of, [*images, photo_at(tmp_path / "more/b.jpg")]))
     both = ["boat", "buoy"]
     assert names_in(tmp_path) == {"a.png": [], "b.png": both, "more_b.jpg": both}
+
+
+def test_a_photo_is_copied_where_it_cannot_be_linked(tmp_path, monkeypatch):
+    monkeypatch.setattr("pathlib.Path.symlink_to", Mock(side_effect=PermissionError))
+    image = photo_at(tmp_path / "a.png")
+    copy = export(YoloLabels, tmp_path / "out", result_of(image)) / "images/a.png"
+    assert not copy.samefile(image) and np.array_equal(open_photo(copy).pixels, PHOTO.pixels)
 
 
 def test_yolo_class_numbers_are_never_mixed(tmp_path):

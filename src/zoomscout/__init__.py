@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from zoomscout.evaluation.scores import evaluate as evaluate
     from zoomscout.finder import Finder as Finder
     from zoomscout.finder import detect as detect
+    from zoomscout.jobs.progress import Progress as Progress
     from zoomscout.keypoint_choice import choose_keypoints as choose_keypoints
     from zoomscout.proposing import RegionFinder as RegionFinder
     from zoomscout.proposing import propose as propose
+    from zoomscout.reporting import report as report
     from zoomscout.results import Result as Result
     from zoomscout.search.windows import Optics as Optics
+    from zoomscout.sources.area import Area as Area
     from zoomscout.teaching import teach as teach
     from zoomscout.training.train import train as train
     from zoomscout.writers.crops import Crops as Crops
@@ -34,6 +37,7 @@ __version__ = "0.3.0"
 
 # Loaded on first use, so that the command's help does not wait for numpy and OpenCV.
 _HOMES = {
+    "Area": "sources.area",
     "Crops": "writers.crops",
     "Detections": "detections",
     "Detector": "detectors.base",
@@ -41,6 +45,7 @@ _HOMES = {
     "Finder": "finder",
     "ImageError": "errors",
     "Optics": "search.windows",
+    "Progress": "jobs.progress",
     "RegionFinder": "proposing",
     "Result": "results",
     "ResultsFile": "writers.results_file",
@@ -56,6 +61,7 @@ _HOMES = {
     "load_detector": "detectors.load",
     "propose": "proposing",
     "read_dataset": "datasets.layouts",
+    "report": "reporting",
     "teach": "teaching",
     "to_supervision": "conversions",
     "train": "training.train",

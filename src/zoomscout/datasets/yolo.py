@@ -128,7 +128,8 @@ def _label_files(images: list[Path]) -> tuple[dict[Path, Path], list[Path]]:
     by_folder = defaultdict(list)
     for image in images:
         by_folder[image.parent].append(image)
-    paired, orphans = {}, []
+    paired: dict[Path, Path] = {}
+    orphans = []
     for folder, own in by_folder.items():
         labels = _label_folder(folder.absolute())
         files = {file.stem: file for file in labels.glob("[!.]*.[tT][xX][tT]")}

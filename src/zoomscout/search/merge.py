@@ -118,7 +118,7 @@ def _suppress(sightings: _Sightings) -> Indices:
             for winner, loser in zip(better[same].tolist(), worse[same].tolist(), strict=True):
                 if kept[winner]:
                     kept[loser] = False
-    return order[is_kept]
+    return np.compress(is_kept, order)
 
 
 def _rivals(ranked: Floats, kept: Mask) -> Iterator[tuple[Indices, Indices]]:

@@ -18,8 +18,10 @@ LONG_SIDE = 4096  # a find may span a whole raster
 class Crops:
     """Writes CLASS/IMAGE_N.png: the pixels that the result's Nth box touches."""
 
-    def __init__(self, folder: Path, inputs: Sequence[str], names: Sequence[str] | None = None):
-        self._ledger = Ledger(folder, "crops", inputs)
+    def __init__(
+        self, folder: str | Path, inputs: Sequence[str], names: Sequence[str] | None = None
+    ):
+        self._ledger = Ledger(Path(folder), "crops", inputs)
 
     def write(self, result: Result, source: Source) -> None:
         owner = self._ledger.owner_of(result)

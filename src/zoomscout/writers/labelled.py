@@ -13,6 +13,7 @@ from zoomscout.results import Result
 from zoomscout.search.scan import Source
 from zoomscout.sources.files import IMAGE_SUFFIXES, files_under
 from zoomscout.writers.ledger import Ledger
+from zoomscout.writers.safe_files import drafted
 
 
 class LabelledImages:
@@ -59,7 +60,8 @@ def _link(image: Path, link: Path) -> None:
     try:
         link.symlink_to(image.resolve())
     except OSError:  # memory cards, and most Windows accounts, cannot link
-        shutil.copyfile(image, link)
+        with drafted(link) as draft:
+            shutil.copyfile(image, draft)
 
 
 def _jpeg(result: Result, source: Source) -> bytes:

@@ -13,7 +13,9 @@ from pathlib import Path
 
 from zoomscout.errors import ZoomscoutError
 from zoomscout.results import Result
-from zoomscout.writers.naming import claim, is_address, safe_name, stems_of
+from zoomscout.sources.addresses import is_address
+from zoomscout.writers.naming import claim, safe_name, stems_of
+from zoomscout.writers.safe_files import drafted
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +66,8 @@ class Ledger:
                 continue
             self._note("file", owner, name, zlib.crc32(content))  # first, in case of a kill
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(f".{self._run}")
-            draft.write_bytes(content)
-            draft.replace(path)
+            with drafted(path) as draft:
+                draft.write_bytes(content)
         for name in stale:
             if self.may_write(owner, name):
                 (self.folder / name).unlink(missing_ok=True)

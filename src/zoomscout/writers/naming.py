@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from zoomscout.sources.addresses import is_address, redacted
+
 NAME_BYTES = 200  # of the usual 255, which leaves room for a number and a suffix
 _UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^\.|[. ]$')
-
-
-def is_address(image: str) -> bool:
-    return "://" in image
 
 
 def stems_of(inputs: Iterable[str | Path]) -> dict[str, Path]:
@@ -23,7 +21,7 @@ def stems_of(inputs: Iterable[str | Path]) -> dict[str, Path]:
     stems, files = {}, {}
     for name in map(str, inputs):
         if is_address(name):
-            address = urlsplit(name)
+            address = urlsplit(redacted(name))
             parts = address.hostname, *os.path.splitext(address.path)[0].split("/")  # noqa: PTH122
             stems[name] = Path(safe_name("_".join(filter(None, parts))))
         else:
@@ -46,10 +44,7 @@ def claim(stem: str, taken: set[str], is_free: Callable[[str], bool]) -> str:
 
 def safe_name(text: str) -> str:
     """One visible part of a path, whatever the text: `../a` becomes `%2E.%2Fa`."""
-    if len(encoded := os.fsencode(_escaped(text))) > NAME_BYTES:
+    escaped = _UNSAFE.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", text)
+    if len(encoded := os.fsencode(escaped)) > NAME_BYTES:
         return "~" + encoded[-NAME_BYTES:].decode(errors="ignore")
-    return os.fsdecode(encoded) or "_"
-
-
-def _escaped(text: str) -> str:
-    return _UNSAFE.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", text)
+    return escaped or "_"

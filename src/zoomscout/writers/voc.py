@@ -16,8 +16,10 @@ _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 class VocLabels:
     """Boxes count from 1 and include their last pixel. VOC has no class numbers to need `names`."""
 
-    def __init__(self, folder: Path, inputs: Sequence[str], names: Sequence[str] | None = None):
-        self._dataset = LabelledImages(folder, "voc", inputs, "JPEGImages")
+    def __init__(
+        self, folder: str | Path, inputs: Sequence[str], names: Sequence[str] | None = None
+    ):
+        self._dataset = LabelledImages(Path(folder), "voc", inputs, "JPEGImages")
 
     def write(self, result: Result, source: Source) -> None:
         stem, suffix = self._dataset.place(result)

@@ -24,7 +24,10 @@ class YoloLabels:
     Scores are left out, as trainers refuse a sixth column.
     """
 
-    def __init__(self, folder: Path, inputs: Sequence[str], names: Sequence[str] | None = None):
+    def __init__(
+        self, folder: str | Path, inputs: Sequence[str], names: Sequence[str] | None = None
+    ):
+        folder = Path(folder)
         self._dataset = LabelledImages(folder, "yolo", inputs, "images")
         self._ledger, self._settings = self._dataset.ledger, folder / SETTINGS
         if not self._ledger.path.exists() and any(any(folder.glob(x)) for x in CLASS_LISTS):
