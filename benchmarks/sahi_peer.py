@@ -18,15 +18,22 @@ VERSION = "0.12.8"
 TIMED = 3  # images; its work is the same on each
 
 
+def sahi_python() -> Path:
+    """The interpreter of SAHI's environment, which is set up on first use."""
+    python = HOME / "sahi" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", HOME / "sahi"], check=True)
+    packages = [f"sahi=={VERSION}", "torch", "torchvision", "transformers", "timm"]
+    with (HOME / "sahi.log").open("w") as log:
+        install = [python, "-m", "pip", "install", *packages]
+        subprocess.run(install, check=True, stdout=log, stderr=log)
+    return python
+
+
 class Worker:
     def __init__(self) -> None:
-        python = HOME / "sahi" / "bin" / "python"
-        if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", HOME / "sahi"], check=True)
-        packages = [f"sahi=={VERSION}", "torch", "torchvision", "transformers", "timm"]
-        with (HOME / "sahi.log").open("w") as log:
-            quiet = {"stdout": log, "stderr": log}
-            subprocess.run([python, "-m", "pip", "install", *packages], check=True, **quiet)
+        python = sahi_python()
+        with (HOME / "sahi.log").open("a") as log:
             script = Path(__file__).with_name("sahi_worker.py")
             self._process = subprocess.Popen(
                 [python, "-P", script, DEFAULT_MODEL, str(EVALUATION_FLOOR)],
