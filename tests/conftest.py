@@ -1,6 +1,11 @@
 import os
 from pathlib import Path
 
+# Two workers on a core each get more done than two that share both. Torch counts them on import.
+if (WORKER := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    CORES = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, CORES[int(WORKER[2:]) % len(CORES) :: 2])
+
 import pytest
 from hypothesis import settings
 

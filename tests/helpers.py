@@ -1,15 +1,18 @@
-"""Drawn scenes, and a stand-in detector that boxes each bright shape on black."""
+"""Drawn scenes, and ways to run the command."""
 
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
-from zoomscout import Detections, Finder, boxes, read_dataset
+from tests.stand_in import bright, shapes_in  # noqa: F401
+from zoomscout import Finder, boxes, read_dataset
 from zoomscout.networks.regions import Truth
+
+ROOT = Path(__file__).parents[1]
 
 
 def scene(size, shapes, value=255):
@@ -17,22 +20,6 @@ def scene(size, shapes, value=255):
     for x1, y1, x2, y2 in shapes:
         image[y1:y2, x1:x2] = value
     return image
-
-
-def shapes_in(mask):
-    _, _, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return boxes.from_xywh(stats[1:, :4].astype(float))
-
-
-def bright(crops, limit=None, smallest=0):
-    """Cut pieces score higher than whole shapes, as a real detector's may."""
-    results = []
-    for crop in crops:
-        found = shapes_in(crop[..., 0] > 127)
-        found = found[boxes.sides(found).max(axis=1) >= smallest][:limit]
-        cut = (found == [0, 0, crop.shape[1], crop.shape[0]]).any(axis=1)
-        results.append(Detections(found, np.where(cut, 0.99, 0.9), ["shape"] * len(found)))
-    return results
 
 
 def scattered(random, size, count, side=20):
@@ -99,3 +86,32 @@ def few_images(data, count=4):
     dataset = read_dataset(data / "voc2007", "trainval")
     plain = [x for x in dataset.samples if len(x.labels) < 4 and boxes.sides(x.boxes).min() > 90]
     return replace(dataset, samples=plain[:count])
+
+
+def counting(model=bright):
+    """A detector, and the list of the crops that it is given."""
+    seen = []
+    return lambda crops: seen.extend(crops) or model(crops), seen
+
+
+# The command, with the stand-in for its model. SLOW is the seconds that a look then takes.
+STAND_IN = """
+import os, sys, time
+from tests.stand_in import bright
+from zoomscout import Detector, cli
+from zoomscout.jobs import searcher
+def slow(crops):
+    time.sleep(float(os.environ.get("SLOW", 0)) * len(crops))
+    return bright(crops)
+searcher.load_detector = lambda *_: Detector(slow, name="bright")
+cli.main()
+"""
+
+
+def stand_in_line(*arguments):
+    return [sys.executable, "-c", STAND_IN, *map(str, arguments)]
+
+
+def stand_in(*arguments, **options):
+    line = stand_in_line(*arguments)
+    return subprocess.run(line, capture_output=True, text=True, timeout=300, cwd=ROOT, **options)

@@ -1,5 +1,6 @@
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from tests.helpers import assert_boxes, bright, scene
 from zoomscout import Finder, ImageError
 from zoomscout.datasets.dataset import Label, Sample
 from zoomscout.datasets.orientation import turned
-from zoomscout.sources.files import list_images
+from zoomscout.sources.files import list_inputs
 from zoomscout.sources.photo import open_photo, read_header
 
 SQUARE = 704, 304, 736, 336
@@ -126,7 +127,7 @@ def test_folders_are_listed_once_in_counting_order(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "loop").symlink_to(tmp_path)
-    listed = list_images([tmp_path, tmp_path / "2.JPG"], leave_out=tmp_path / "look")
+    listed = list(map(Path, list_inputs([tmp_path, tmp_path / "2.JPG"], [tmp_path / "look"])))
     assert [path.name for path in listed] == ["2.JPG", "10.jpg"]
 
 

@@ -12,9 +12,9 @@ from zoomscout import Detections, Finder, Result, ResultsFile, ZoomscoutError
 from zoomscout.datasets.dataset import Dataset, Label, Sample
 from zoomscout.evaluation.predictions import read_predictions
 from zoomscout.results import Coverage
-from zoomscout.sources.files import list_images
+from zoomscout.sources.files import list_inputs
 from zoomscout.sources.gps import CameraPosition
-from zoomscout.writers.pictures import picture_paths, save_picture
+from zoomscout.writers.drawings import picture_paths, save_picture
 
 SUFFIXES = [".jsonl", ".json", ".csv"]
 BOXES = [(1.5, 2, 11.25, 22), (30, 30, 50, 60)]
@@ -103,7 +103,7 @@ def test_no_picture_overwrites_another_file(tmp_path):
     assert picture_paths(images, tmp_path / "look") == paths
     assert first not in picture_paths([tmp_path / "z/a.jpg"], first.parent).values()
     with pytest.raises(ZoomscoutError, match="no images"):
-        list_images([tmp_path])
+        list_inputs([tmp_path])
     Image.new("RGB", (9, 9)).save(first)
     assert first not in picture_paths(images, tmp_path / "look").values()
 

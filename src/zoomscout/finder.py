@@ -1,46 +1,46 @@
-"""The public API: puts a source, a cue and a detector together."""
+"""The public API: images, videos, streams and rasters in, and a result for each out."""
 
+import hashlib
+import logging
 import math
-import re
-import time
-from collections.abc import Iterable, Iterator, Sequence, Sized
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from os import PathLike
-from typing import Any, get_args
+from typing import Any
 
-import numpy as np
-
-from zoomscout import boxes
-from zoomscout.auto.account import Account, Summary
-from zoomscout.auto.candidates import Cue, Hints, Scouting
-from zoomscout.auto.drift import Drift
+from zoomscout import __version__
+from zoomscout.auto.account import Summary
 from zoomscout.auto.evidence import Evidence
-from zoomscout.auto.policy import Auto, Verdict
-from zoomscout.auto.scout import Scout, load_scout, read_scout
-from zoomscout.cues.hints import search_hints
-from zoomscout.cues.sweep import Sweep
-from zoomscout.cues.tiles import search_tiles
-from zoomscout.detectors.base import match_classes, split_classes
-from zoomscout.detectors.load import Model, load_detector
+from zoomscout.auto.scout import Scout, load_scout
+from zoomscout.detectors.base import split_classes
+from zoomscout.detectors.load import Model
 from zoomscout.errors import ZoomscoutError
-from zoomscout.options import DEFAULT_MIN_SCORE, DEFAULT_MODEL, DEFAULT_RECALL, Zoom
-from zoomscout.results import Coverage, Result
-from zoomscout.search.scan import Observer, Scan
-from zoomscout.search.windows import CLOSER, Layout
-from zoomscout.sources.files import OnError, read_ahead, readable
-from zoomscout.sources.photo import ImageInput, Photo, open_photo
-from zoomscout.training.scout.apprentice import Apprentice
-from zoomscout.training.scout.calibration import School
+from zoomscout.jobs.books import Books
+from zoomscout.jobs.cluster import Cluster
+from zoomscout.jobs.outcome import Failure, Outcome
+from zoomscout.jobs.plan import Plan
+from zoomscout.jobs.progress import Progress
+from zoomscout.jobs.searcher import Searcher
+from zoomscout.jobs.settings import Settings, seconds
+from zoomscout.options import DEFAULT_MODEL, DEFAULT_RECALL, DEFAULT_SWEEP, Zoom
+from zoomscout.results import Result
+from zoomscout.sources.addresses import is_address, redacted
+from zoomscout.sources.area import AreaInput, area_of
+from zoomscout.sources.bands import Rendering
+from zoomscout.sources.files import OnError, is_video, raise_or_pass
+from zoomscout.sources.photo import ImageInput, as_raster, open_photo
+from zoomscout.sources.pieces import Piece, Reader
+from zoomscout.sources.reopening import Picture, Reopener
 
-EARNED = "auto", "scout"  # the modes that skip only on evidence, and under audit
+log = logging.getLogger(__name__)
 
 
 class Finder:
     """A loaded detector and the search around it. Call it on each image of a job, in one thread.
 
-    model: a trained model's folder, a Hugging Face name or folder, or a callable from RGB
-        crops to Detections.
+    model: a model's name, file or folder, or a callable from RGB crops to Detections.
     classes: the classes to find, as a list or joined by commas; all by default.
     min_score: the score from which a box counts as an object; by default the model's, or 0.5.
     top: return only this many boxes, the best over all classes.
@@ -49,9 +49,16 @@ class Finder:
     scout: the file of a taught scout; by default the model's own, if it has one.
     teach: let "auto" teach itself a scout, on a job that repays it.
     recall: the share of what tiles would find that "auto" must keep before it skips.
-    budget: the time for one image, in seconds or as text such as "500ms".
+    budget: the time for one image, frame or block, in seconds or as text such as "500ms".
     device: "auto", "cpu", "torch-cpu", or a torch device such as "cuda:0".
     evidence: what "auto" learnt in an earlier run with the same model, classes and min_score.
+    area: where to look: corners in pixels, a polygon, a mask, a GeoJSON or mask file, or an Area.
+    bands: a raster's red, green and blue band, counted from 1; or one, for grey.
+    stretch: a raster's values for black and white.
+    stride: search every so-manyth frame of a video file.
+    sweep: the longest time for which any part of a video's picture may go unseen.
+    duration: stop reading a live stream after this time.
+    scheduler: the address of a Dask scheduler, whose workers then do the searching.
     """
 
     def __init__(
@@ -69,158 +76,185 @@ class Finder:
         budget: float | str | None = None,
         device: str = "auto",
         evidence: Evidence | None = None,
+        area: AreaInput | None = None,
+        bands: str | Sequence[int] | None = None,
+        stretch: str | Sequence[float] | None = None,
+        stride: int = 1,
+        sweep: float | str = DEFAULT_SWEEP,
+        duration: float | str | None = None,
+        scheduler: str | None = None,
     ):
-        self.zoom, self.budget = zoom, _seconds(budget)
-        if zoom not in get_args(Zoom):
-            raise ZoomscoutError(f"zoom must be one of {', '.join(get_args(Zoom))}, not {zoom!r}")
-        check_levels(min_score, floor, recall)
-        if scout and zoom not in EARNED:
-            raise ZoomscoutError(f"zoom {zoom} uses no scout: leave out one of the two")
-        wanted = split_classes(classes)
-        if scout:
-            wanted = read_scout(scout)[0].classes_for(wanted)
-        self.detector = load_detector(model, wanted, device)
-        # Whoever asks for a floor wants the weak boxes, whatever number the model would keep.
-        chosen = self.detector.selection.unless(min_score, top)
-        self.top = chosen.top if floor is None else top
-        by_rank = chosen.top and not chosen.min_score  # auto still needs a score to go by
-        self.min_score = DEFAULT_MIN_SCORE if by_rank else chosen.min_score
-        self.floor = chosen.min_score if floor is None else min(floor, self.min_score)
-        self._counted = chosen.min_score
-        self._fitted_pixels = 0
-        if self.detector.names:
-            wanted = match_classes(wanted, self.detector.names)
-        self._wanted_after = wanted if self.top and chosen.of_all_classes else []
-        seen = [] if self._wanted_after else wanted
-        self._observer = Observer(self.detector, frozenset(name.casefold() for name in seen))
-        cues: list[Cue] = [Hints()] if zoom == "auto" else []
-        self._auto = Auto(cues, recall, self.min_score, self.floor, evidence or Evidence())
-        self._sweep, self._account = Sweep(), Account()
-        self.scout: Scout | None = None
-        self._apprentice = None
-        if (scout := scout or self.detector.scout) and zoom in EARNED:
-            self._adopt(load_scout(scout, self.detector, device))
-        elif zoom == "scout":
-            raise ZoomscoutError("zoom scout needs a scout: make one with zoomscout teach")
-        elif (
-            zoom == "auto" and teach and not self.budget and (effort := self.detector.optics.effort)
-        ):
-            school = School(self.detector, seen, self.min_score, recall, device, keep=False)
-            self._apprentice = Apprentice(school, effort)
+        self.zoom, self.budget = zoom, None if budget is None else seconds(budget, "budget")
+        self._reader = Reader(
+            None if area is None else area_of(area),
+            Rendering.of(bands, stretch),
+            stride,
+            math.inf if duration is None else seconds(duration, "duration"),
+        )
+        settings = Settings(
+            model=model,
+            classes=split_classes(classes),
+            min_score=min_score,
+            top=top,
+            floor=floor,
+            zoom=zoom,
+            scout=scout,
+            teach=teach,
+            recall=recall,
+            budget=self.budget,
+            device=device,
+            sweep=seconds(sweep, "sweep"),
+            reader=self._reader,
+        )
+        self._cluster = Cluster(scheduler, settings) if scheduler else None
+        self._searcher = searcher = Searcher(settings, evidence)
+        self.detector, self.names, self.top = searcher.detector, searcher.names, searcher.top
+        self.min_score, self.floor = searcher.min_score, searcher.floor
+        self._books = Books(searcher.counted, self.floor, self.top)
+        self._revised: list[Result] = []
+        self._reopen = Reopener()
+        self.on_outcome: Callable[[Outcome], None] = lambda _: None
 
-    def __call__(self, image: ImageInput) -> Result:
-        """Search a path, a Pillow image or an RGB array."""
-        self._teach_if_it_pays(None)
-        return self._search(open_photo(image), self.zoom)
+    def __call__(self, image: ImageInput, time: float | None = None) -> Result:
+        """Search a photo or raster: a path, a Pillow image or an RGB array.
 
-    def stream(self, images: Iterable[ImageInput], on_error: OnError = None) -> Iterator[Result]:
-        """A result an image, decoding ahead; a file comes again if a failed audit revises it.
-
-        An unreadable image raises ImageError, or is passed to `on_error` and left out.
+        With its `time` in seconds, it is a frame of a video, and is searched from the one before.
         """
-        total = len(images) if isinstance(images, Sized) else None
-        for done, decoding in enumerate(read_ahead(images)):
-            self._teach_if_it_pays(total and total - done)
-            if photo := readable(decoding.result, on_error):
-                yield self._search(photo, self.zoom)
-            del photo, decoding
-            yield from self.revisions(on_error)
+        _require_still(image)
+        if time is not None:
+            image = replace(open_photo(image), time=time)
+        pieces, self._searcher.left = self._reader.pieces(image), None
+        if not pieces[0].block and not self._cluster:
+            outcome = self._searcher(pieces[0], self._reader.photo(pieces[0]))
+            return next(self._books.add(outcome))
+        path = pieces[0].image if pieces[0].is_stored else None
+        found: list[Result] = []
+        for result in self._results(pieces):
+            (found if result.image == path else self._revised).append(result)
+        return found[-1]
 
-    def revisions(self, on_error: OnError = None) -> Iterator[Result]:
+    def stream(
+        self,
+        images: Iterable[ImageInput],
+        on_error: OnError = None,
+        progress: Progress | None = None,
+    ) -> Iterator[Result]:
+        """A result for each photo, raster or frame. A failed audit brings a file again.
+
+        An unreadable input raises ImageError, or is passed to `on_error` and left out.
+        With `progress`, what an earlier run of the job finished comes first, and is not searched.
+        """
+        images = [images] if isinstance(images, str | PathLike) else images
+        images = list(images) if progress else images
+        plan = Plan(images, self._reader)
+        for outcome in self._resumed(images, progress) if progress else ():
+            plan.tick(outcome)
+            self.on_outcome(outcome)
+            yield from self._books.add(outcome)
+        yield from self.revisions(on_error, progress)
+        yield from self._results(self._counted(plan, on_error), on_error, progress)
+
+    def revisions(
+        self, on_error: OnError = None, progress: Progress | None = None
+    ) -> Iterator[Result]:
         """Search whole the files that were partly skipped just before an audit failed."""
-        while self._account.reopened:
-            entry = self._account.reopened.popleft()
-            if photo := readable(partial(open_photo, str(entry.image)), on_error):
-                self._account.withdraw(entry)
-                yield self._search(photo, "tiles", revised=True)
+        while self._revised:
+            yield self._revised.pop(0)
+        for outcome in self._outcomes(self._books.reopened()):
+            yield from self._booked(outcome, on_error, progress)
+
+    def picture_of(self, result: Result) -> Picture:
+        """What a result is of, with `size` and `read(region, size)`. Free for the latest result."""
+        last = self._searcher.last
+        if last and (last.path, last.frame, last.size) == (
+            result.image,
+            result.frame,
+            (result.width, result.height),
+        ):
+            return last
+        return self._reopen(str(result.image), result.frame, result.rendering)
 
     @property
     def summary(self) -> Summary:
-        return self._account.summary(self._sweep.longest_unseen if self.budget else None)
+        unseen = self._searcher.sweep.longest_unseen if self.budget else None
+        return self._books.account.summary(self._books.unaudited, unseen)
 
     @property
     def evidence(self) -> Evidence:
-        return self._auto.evidence
+        return self._searcher.auto.evidence
 
-    def _adopt(self, scout: Scout) -> None:
-        evidence = scout.evidence_for([*self._observer.classes], self.min_score)
-        self._auto.adopt(Scouting(scout), evidence, Drift(scout.card.objects, scout.card.log_size))
-        self.scout, self._apprentice = scout, None
+    @property
+    def scout(self) -> Scout | None:
+        return self._searcher.scout
 
-    def _teach_if_it_pays(self, left: int | None) -> None:
-        if self._apprentice and (scout := self._apprentice.scout_if_it_pays(left)):
-            self._adopt(scout)
+    def _counted(self, plan: Plan, on_error: OnError) -> Iterator[Piece]:
+        for piece in plan.pieces(on_error):
+            self._searcher.left = plan.left
+            yield piece
 
-    def _search(self, photo: Photo, zoom: Zoom, revised: bool = False) -> Result:
-        self._fit_budget(photo)
-        start = time.perf_counter() - photo.decode_seconds
-        # A revision under a budget could be worse than the result that it replaces.
-        deadline = start + self.budget if self.budget and not revised else math.inf
-        scan = Scan(photo, Layout(photo.size, self.detector.optics), self._observer, deadline)
-        verdict = self._run(scan, zoom)
-        if self.budget:
-            self._sweep.record(scan)
-        if self._apprentice:
-            self._apprentice.watch(scan, photo)
-        coverage = _coverage(scan, revised)
-        ms = (time.perf_counter() - start) * 1000
-        found = verdict.found.best(self.top)
-        if self._wanted_after:
-            found = found[np.isin(found.labels, self._wanted_after)]
-        result = Result(found, photo.path, photo.size, coverage, ms, photo.camera)
-        self._account.add(result, verdict, self._counted)
-        return result
+    def _outcomes(self, pieces: Iterable[Piece]) -> Iterator[Outcome | Failure]:
+        if not pieces:
+            return iter(())
+        if self._cluster:
+            return self._cluster.outcomes(pieces, self._searcher.auto)
+        return self._searcher.outcomes(pieces)
 
-    def _fit_budget(self, photo: Photo) -> None:
-        """On the first photo, and again on a much larger one, which takes longer to decode."""
-        fit, pixels = self.detector.fit_budget, math.prod(photo.size)
-        if fit and self.budget and pixels > 2 * self._fitted_pixels:
-            self._observer.see = replace(self.detector, predict=fit(photo, self.budget))
-            self._fitted_pixels = max(pixels, 1_000_000)
+    def _results(
+        self, pieces: Iterable[Piece], on_error: OnError = None, progress: Progress | None = None
+    ) -> Iterator[Result]:
+        for outcome in self._outcomes(pieces):
+            yield from self._booked(outcome, on_error, progress)
+            for revision in self._outcomes(self._books.reopened()):
+                yield from self._booked(revision, on_error, progress)
 
-    def _run(self, scan: Scan, zoom: Zoom) -> Verdict:
-        if zoom in EARNED:
-            studying = bool(self._apprentice and self._apprentice.studying)
-            return self._auto.search(scan, self._sweep, whole=studying)
-        if zoom == "none":
-            scan.run([scan.layout.whole])
-        elif zoom == "hints":
-            search_hints(scan, also=self._sweep.survey(scan))
-        else:
-            search_tiles(scan, self._sweep.tiles(scan) if self.budget else ())
-        return Verdict(scan.merged(self.floor))
+    def _booked(
+        self, outcome: Outcome | Failure, on_error: OnError, progress: Progress | None
+    ) -> Iterator[Result]:
+        if isinstance(outcome, Failure):
+            results = list(self._books.give_up(outcome.piece))
+            raise_or_pass(on_error, outcome.error)
+            return iter(results)
+        if progress:
+            if self.scout and not (self._searcher.settings.scout or self.detector.scout):
+                progress.keep(self.scout)
+            progress.add(outcome, self.evidence)
+        self.on_outcome(outcome)
+        return self._books.add(outcome)
+
+    def _resumed(self, images: Iterable[ImageInput], progress: Progress) -> Iterator[Outcome]:
+        paths = [os.fspath(image) for image in images if isinstance(image, str | PathLike)]
+        streams = [redacted(path) for path in paths if is_address(path)]
+        job = hashlib.sha256(repr((self._job, streams)).encode(errors="replace")).hexdigest()[:16]
+        yield from progress.begin(job, paths)
+        searcher = self._searcher
+        if progress.resumed:
+            log.info("Going on after the %d photos, frames or blocks done.", progress.resumed)
+            if progress.scout.exists():
+                searcher.adopt(load_scout(progress.scout, self.detector, searcher.settings.device))
+        if (evidence := progress.evidence()) is not None:
+            searcher.auto.evidence = evidence
+
+    @cached_property
+    def _job(self) -> object:
+        """All that the results depend on, besides the inputs."""
+        settings, area = self._searcher.settings, self._reader.area
+        model = self.detector.digest or self.detector.name, self.scout and self.scout.spotter.digest
+        reading = area and (area.shape.wkb, area.crs, area.size), self._reader.rendering
+        unnamed = replace(settings, model="", scout=None, device="", reader=Reader())
+        return __version__, model, reading, self._reader.stride, unnamed
 
 
 def detect(image: ImageInput, model: Model = DEFAULT_MODEL, **options: Any) -> Result:
     """Search one image, with the options of Finder. For several, make one Finder and keep it."""
-    photo = open_photo(image)  # before the model, which is slower to fail
-    return Finder(model, **options)(photo)
+    _require_still(image)
+    # Read before the model, which is slower to fail.
+    rendering = Rendering.of(options.get("bands"), options.get("stretch"))
+    if not (isinstance(image, str | PathLike) and as_raster(os.fspath(image), rendering)):
+        image = open_photo(image)
+    return Finder(model, **options)(image)
 
 
-def check_levels(min_score: float | None, floor: float | None, recall: float) -> None:
-    if not (0 <= (min_score or 0) <= 1 and (floor or 0) >= 0):
-        raise ZoomscoutError("the minimum score and the floor must be from 0 to 1")
-    if not 0.1 <= recall <= 1:
-        raise ZoomscoutError(f"recall must be from 0.1 to 1, not {recall}")
-
-
-def _coverage(scan: Scan, revised: bool) -> Coverage:
-    layout = scan.layout
-    close = boxes.as_boxes(
-        [each.region for each in scan.looks if each.scale * CLOSER > layout.tile_scale]
-    )
-    share = 1.0
-    if not scan.looked_everywhere:
-        share = boxes.covered_area(close) / math.prod(layout.size)
-    return Coverage(scan.count, close, share, scan.cut_short, revised)
-
-
-def _seconds(budget: float | str | None) -> float | None:
-    if budget is None:
-        return None
-    parts = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(ms|s|min|)\s*", str(budget))
-    if not parts or not float(parts[1]):
-        raise ZoomscoutError(
-            f"the budget must be a time above zero, as 1s or 500ms, not {budget!r}"
-        )
-    return float(parts[1]) * {"ms": 0.001, "min": 60}.get(parts[2], 1)
+def _require_still(image: ImageInput) -> None:
+    if isinstance(image, str | PathLike) and (is_address(image) or is_video(os.fspath(image))):
+        name = redacted(os.fspath(image))
+        raise ZoomscoutError(f"{name}: a video has a result for each frame: use Finder.stream")

@@ -11,13 +11,15 @@ from zoomscout import boxes
 from zoomscout.detections import Detections
 from zoomscout.detectors.load import load_model
 from zoomscout.detectors.model_folder import CARD, changed, parse_changes, split_changes
-from zoomscout.errors import ZoomscoutError
+from zoomscout.errors import ImageError, ZoomscoutError
 from zoomscout.networks.design import Inference
 from zoomscout.proposals.base import Proposer
 from zoomscout.proposals.flat import USUAL_COUNTS, flat_proposer
 from zoomscout.results import Coverage, Result
-from zoomscout.sources.files import OnError, read_ahead, readable
+from zoomscout.sources.ahead import read_ahead
+from zoomscout.sources.files import OnError, raise_or_pass
 from zoomscout.sources.photo import ImageInput, open_photo
+from zoomscout.sources.pieces import Piece, Reader
 
 LABEL = "object"
 MOST_PROPOSALS = 100_000
@@ -56,8 +58,11 @@ class RegionFinder:
         return Result(found, photo.path, photo.size, coverage, ms, photo.camera)
 
     def stream(self, images: Iterable[ImageInput], on_error: OnError = None) -> Iterator[Result]:
-        for decoding in read_ahead(images):
-            if photo := readable(decoding.result, on_error):
+        named = (fspath(image) if isinstance(image, PathLike) else image for image in images)
+        for _, photo in read_ahead(map(Piece, named), Reader()):
+            if isinstance(photo, ImageError):
+                raise_or_pass(on_error, photo)
+            else:
                 yield self(photo)
 
 

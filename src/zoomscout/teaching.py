@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from zoomscout.datasets.layouts import is_labelled
 from zoomscout.detectors.base import match_classes, split_classes
 from zoomscout.detectors.load import Model, load_detector
 from zoomscout.errors import ZoomscoutError
-from zoomscout.finder import check_levels
+from zoomscout.jobs.settings import check_levels
 from zoomscout.networks import hub
 from zoomscout.options import (
     DEFAULT_MIN_SCORE,
@@ -28,7 +29,10 @@ from zoomscout.options import (
     TEACHING_STEPS,
     Report,
 )
-from zoomscout.sources.files import OnError, list_images
+from zoomscout.sources.area import AreaInput, area_of
+from zoomscout.sources.bands import Rendering
+from zoomscout.sources.files import OnError, list_inputs, readable
+from zoomscout.sources.pieces import Reader
 from zoomscout.training.labels import gather
 from zoomscout.training.scout.calibration import School
 from zoomscout.training.scout.lessons import Lesson, divided, require_images
@@ -92,14 +96,18 @@ def teach(
     labels: bool = True,
     images: int | None = None,
     steps: int = TEACHING_STEPS,
+    area: AreaInput | None = None,
+    bands: str | Sequence[int] | None = None,
+    stretch: str | Sequence[float] | None = None,
     device: str = "auto",
     on_progress: Report = lambda phase, done: None,
     on_error: OnError = None,
 ) -> Teaching:
-    """Teach a scout on photos or folders of them, and write it to the new file `out`.
+    """Teach a scout on photos, videos, rasters or folders, and write it to the new file `out`.
 
     labels: if an input is a labelled data set, learn from its labels in place of tiling it.
     images: how many to learn from; by default about 125 megapixels, or more if objects are few.
+    `area`, `bands` and `stretch` are as for Finder.
     An unreadable image raises ImageError, or is passed to `on_error` and left out.
     """
     start, out = time.perf_counter(), Path(out)
@@ -110,9 +118,11 @@ def teach(
     if steps < 1 or (images is not None and images < 1):
         raise ZoomscoutError("steps and images must be 1 or more")
     sets = [path for path in given if labels and is_labelled(path)]
-    paths = list_images(path for path in given if path not in sets)
+    reader = Reader(None if area is None else area_of(area), Rendering.of(bands, stretch))
+    paths = list_inputs((path for path in given if path not in sets), videos=True)
+    stills = [x for path in paths for x in readable(partial(reader.stills, path), on_error) or ()]
     if not sets:
-        require_images(images or len(paths))
+        require_images(images or len(stills))
     out.parent.mkdir(parents=True, exist_ok=True)
     wanted = split_classes(classes)
     detector = load_detector(model, wanted, device)
@@ -122,8 +132,8 @@ def teach(
         wanted = match_classes(wanted or names, detector.names)
     score = detector.selection.unless(min_score, None).min_score or DEFAULT_MIN_SCORE
     school = School(detector, wanted or names, score, recall, device, on_progress)
-    tiling = Tiling(school)
-    lessons = school.labelled(samples, images, on_error) + tiling.lessons(paths, images, on_error)
+    tiling = Tiling(school, reader)
+    lessons = school.labelled(samples, images, on_error) + tiling.lessons(stills, images, on_error)
     scout = school.teach(lessons, steps)
     scout.save(out)
     tiling.forget()

@@ -1,14 +1,14 @@
-"""What a run skipped: the closing summary, and the images that a failed audit reopens."""
+"""What a run skipped, in all: the closing summary."""
 
 import math
-from collections import deque
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from zoomscout.auto.evidence import Estimate
-from zoomscout.auto.policy import CLEAN_RUN, Verdict
 from zoomscout.results import Result
-
-MOST_UNCLEARED = 100_000
+from zoomscout.writers.records import Record, from_record, key_of
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Summary:
     `recall` is None if something was skipped without evidence. Else `misses` is the estimated
     number of objects in skipped areas, and `most_misses` its bound at 90% confidence.
     Both assume that the cue held in the last `unaudited` images, which no audit has cleared yet.
-    `longest_unseen` is in images, and is kept only under a budget.
+    `longest_unseen` is in images, and is kept only under a budget. `frames` are those of the
+    `images` that came from video, where no area went more than `longest_wait` seconds unseen.
     """
 
     images: int
@@ -33,10 +34,14 @@ class Summary:
     misses: float | None
     most_misses: float | None
     longest_unseen: int | None
+    frames: int
+    dropped: int
+    longest_wait: float
 
     def __str__(self) -> str:
+        noun = "frame" if self.frames == self.images else "image"
         text = (
-            f"{_count(self.objects, 'object')} in {_count(self.images, 'image')}. "
+            f"{_count(self.objects, 'object')} in {_count(self.images, noun)}. "
             f"Looked closely at {self.share:.0%} of the area, in {_count(self.looks, 'look')}. "
         )
         if not self.recall:
@@ -57,9 +62,13 @@ class Summary:
         if self.revised:
             text += f" Searched {_count(self.revised, 'image')} again after a failed audit."
         if self.cut_short:
-            text += f" The budget cut {_count(self.cut_short, 'image')} short."
+            text += f" The budget cut {_count(self.cut_short, noun)} short."
         if self.cut_short and self.longest_unseen:
             text += f" Some area went unseen for {_count(self.longest_unseen, 'image')} in a row."
+        if self.longest_wait:
+            text += f" No part of a video's picture went unseen for over {self.longest_wait:.1f} s."
+        if self.dropped:
+            text += f" Dropped {_count(self.dropped, 'frame')} to keep up."
         return text
 
 
@@ -67,49 +76,56 @@ class Summary:
 class Entry:
     """One image's part in the totals."""
 
-    image: str | None
     objects: int
     pixels: int
     share: float
     estimate: Estimate | None
     cut_short: bool
+    is_frame: bool
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        coverage = result.coverage
+        return cls(
+            len(result) - coverage.weak,
+            result.width * result.height,
+            coverage.share,
+            Estimate(*coverage.recall) if coverage.recall else None,
+            coverage.cut_short,
+            result.time is not None,
+        )
 
 
 class Account:
     def __init__(self) -> None:
-        self._totals: dict[str, float] = dict.fromkeys(_terms(Entry(None, 0, 0, 0, None, False)), 0)
-        self._looks = self._revised = self._catches = 0
-        self._uncleared: deque[tuple[int, Entry]] = deque(maxlen=MOST_UNCLEARED)
-        self.reopened: deque[Entry] = deque()
+        self._totals: dict[str, float] = defaultdict(float)
+        self._looks = self._revised = self._dropped = 0
+        self._longest_wait = 0.0
+        self._in_video: Estimate | None = None  # the latest, whose trials are of all frames so far
 
-    def add(self, result: Result, verdict: Verdict, min_score: float) -> None:
+    def add(self, result: Result) -> None:
         coverage = result.coverage
-        objects = int((result.scores >= min_score).sum())
-        pixels = result.width * result.height
-        estimate = verdict.estimate if coverage.share < 1 else None
-        entry = Entry(result.image, objects, pixels, coverage.share, estimate, coverage.cut_short)
-        self._book(entry, 1)
+        self.book(Entry.of(result), 1)
         self._looks += coverage.looks
         self._revised += coverage.revised
-        self._catches += verdict.catches
-        while self._uncleared and (verdict.failed or self._is_cleared(self._uncleared[0][0])):
-            _, earlier = self._uncleared.popleft()
-            if verdict.failed:
-                self._reopen(earlier)
-        if estimate:
-            self._uncleared.append((self._catches, entry))
+        self._dropped += coverage.dropped
+        self._longest_wait = max(self._longest_wait, coverage.unseen)
+        if result.time is not None and coverage.recall:
+            self._in_video = Estimate(*coverage.recall)
 
-    def withdraw(self, entry: Entry) -> None:
-        """Take a reopened image out of the totals, as a new result replaces it."""
-        self._book(entry, -1)
+    def book(self, entry: Entry, sign: int) -> None:
+        """-1 takes it out of the totals again."""
+        for name, value in _terms(entry).items():
+            self._totals[name] += sign * value
 
-    def summary(self, longest_unseen: int | None) -> Summary:
+    def summary(self, unaudited: int = 0, longest_unseen: int | None = None) -> Summary:
         totals = self._totals
         objects = round(totals["objects"])
         recall = misses = most = None
-        if not totals["unknown"]:
-            misses = max(totals["misses"], 0)
-            most = max(totals["most_misses"], 0)
+        if not totals["unknown"] and (self._in_video or not totals["in_video"]):
+            video = _missed(totals["in_video"], self._in_video)
+            misses = max(totals["misses"] + video[0], 0)
+            most = max(totals["most_misses"] + video[1], 0)
             recall = Estimate(*(objects / (objects + n) if n else 1.0 for n in (misses, most)))
             if totals["skipped"] and not objects:
                 recall = misses = most = None
@@ -121,42 +137,47 @@ class Account:
             skipped=round(totals["skipped"]),
             cut_short=round(totals["cut_short"]),
             revised=self._revised,
-            unaudited=len(self._uncleared),
+            unaudited=unaudited,
             recall=recall,
             misses=misses,
             most_misses=most,
             longest_unseen=longest_unseen,
+            frames=round(totals["frames"]),
+            dropped=self._dropped,
+            longest_wait=self._longest_wait,
         )
 
-    def _is_cleared(self, catches_then: int) -> bool:
-        return self._catches - catches_then >= CLEAN_RUN
 
-    def _reopen(self, entry: Entry) -> None:
-        """Its estimate no longer holds, and stays unknown unless the file is searched again."""
-        doubted = Entry(entry.image, entry.objects, entry.pixels, entry.share, None, False)
-        self._book(entry, -1)
-        self._book(doubted, 1)
-        if entry.image:
-            self.reopened.append(doubted)
-
-    def _book(self, entry: Entry, sign: int) -> None:
-        for name, value in _terms(entry).items():
-            self._totals[name] += sign * value
+def summary_of(records: Iterable[Record]) -> Summary:
+    """Of a results file, which does not say what the audit has cleared."""
+    account = Account()
+    for record in {key_of(record): record for record in records}.values():
+        account.add(from_record(record))
+    return account.summary()
 
 
 def _terms(entry: Entry) -> dict[str, float]:
-    estimate = entry.estimate or Estimate(1, 1)
+    partial = entry.share < 1 or entry.cut_short
+    misses, most = _missed(0 if entry.is_frame else entry.objects, entry.estimate)
     return {
         "images": 1,
+        "frames": entry.is_frame,
         "objects": entry.objects,
         "pixels": entry.pixels,
         "seen": entry.pixels * entry.share,
         "skipped": entry.share < 1,
         "cut_short": entry.cut_short,
-        "unknown": (entry.share < 1 or entry.cut_short) and not entry.estimate,
-        "misses": entry.objects * (1 / estimate.recall - 1),
-        "most_misses": entry.objects * (1 / estimate.lower - 1),
+        "unknown": partial and not (entry.estimate or entry.is_frame),
+        "in_video": entry.objects * (partial and entry.is_frame),
+        "misses": misses,
+        "most_misses": most,
     }
+
+
+def _missed(objects: float, estimate: Estimate | None) -> tuple[float, float]:
+    """Beside so many found: the expected number, and the most."""
+    estimate = estimate or Estimate(1, 1)
+    return objects * (1 / estimate.recall - 1), objects * (1 / estimate.lower - 1)
 
 
 def _count(number: int, noun: str) -> str:

@@ -18,9 +18,10 @@ def appearance_of(scan: Scan) -> Appearance:
     layout = scan.layout
     width, height = (max(2, side * THUMBNAIL // max(layout.size)) for side in layout.size)
     grey = scan.source.read(layout.whole.region, (width, height)).mean(axis=2)
-    texture = np.percentile(np.hypot(*np.gradient(grey)), 75)
+    shown = grey > 0 if layout.has_gaps and grey.any() else np.ones(grey.shape, bool)
+    texture = np.percentile(np.hypot(*np.gradient(grey))[shown], 75)
     # The offsets keep noise in dark or flat images from counting as a change.
-    measures = np.median(grey) + 20, texture + 0.5, layout.survey[0].scale
+    measures = np.median(grey[shown]) + 20, texture + 0.5, layout.survey[0].scale
     return tuple(
         math.log(value, factor) for value, factor in zip(measures, TOLERANCES, strict=True)
     )

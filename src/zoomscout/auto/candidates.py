@@ -23,10 +23,18 @@ SCOUT_REACHES = 0, 1, 2.5  # logits below the scout's threshold
 Reports = Callable[[Window], bool]  # whether a look there finds the object on trial
 
 
-class Cue(Protocol):
+class Tried(Protocol):
+    name: str
+
+    def test(
+        self, scan: Scan, box: Floats, survey: Window, reports: Reports
+    ) -> tuple[int | None, bool]:
+        """The first reach that leads to an object, and whether a look has found it again."""
+
+
+class Cue(Tried, Protocol):
     """Each of its `reaches` holds the one before. `audit_share` is of the tiles."""
 
-    name: str
     reaches: int
     audit_share: float
 
@@ -34,11 +42,6 @@ class Cue(Protocol):
         """The appearance under which trials on such an image are filed."""
 
     def search(self, scan: Scan, reach: int, sweep: Sweep) -> None: ...
-
-    def test(
-        self, scan: Scan, box: Floats, survey: Window, reports: Reports
-    ) -> tuple[int | None, bool]:
-        """The first reach that leads to an object, and whether a look has found it again."""
 
 
 class Hints:

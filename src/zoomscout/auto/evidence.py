@@ -25,7 +25,7 @@ HINTS = "hints"
 class Trial:
     """One confirmed object. `reach` is the first of the cue's reaches that led to it, if any.
 
-    `cue` is "hints", or a scout's digest.
+    `cue` is "hints", "video", or a scout's digest.
     """
 
     label: str
@@ -72,6 +72,11 @@ class Estimate:
         return self.lower >= recall - MARGIN
 
 
+def chance_of(misses: int, trials: int, recall: float) -> float:
+    """That there are so many misses or more."""
+    return float(bdtrc(misses - 1, trials, 1 - recall)) if misses else 1.0
+
+
 @dataclass(frozen=True)
 class Evidence:
     """Trials, oldest first. It holds for one detector, set of classes and minimum score."""
@@ -116,7 +121,7 @@ class Evidence:
         misses = 0
         for count, trial in enumerate(reversed(self.trials[-RECENT:]), 1):
             misses += not trial.caught(reach)
-            if misses > 1 and bdtrc(misses - 1, count, 1 - recall) < SURPRISE:
+            if misses > 1 and chance_of(misses, count, recall) < SURPRISE:
                 return self.trials[:-count]
         return ()
 

@@ -8,7 +8,7 @@ import numpy as np
 from zoomscout.auto.appearance import Appearance, appearance_of
 from zoomscout.auto.candidates import Cue
 from zoomscout.auto.drift import Drift
-from zoomscout.auto.evidence import Estimate, Evidence
+from zoomscout.auto.evidence import Estimate, Evidence, chance_of
 from zoomscout.auto.trials import Examiner, dearest_trial
 from zoomscout.cues.hints import search_hints
 from zoomscout.cues.sweep import Sweep
@@ -19,6 +19,7 @@ from zoomscout.search.scan import Scan
 
 TRIAL_SHARE = 0.11  # of the cost of tiling: the most that is spent on scoring the cue
 CLEAN_RUN = 3  # catches in a row that make an audit clean
+SUSPICIOUS = 0.1  # the chance of an audit's misses, under which its image is searched whole
 CLASS_WAIT = 3  # images searched whole after a class was found and could not be tested
 WORTHWHILE, REST = 0.85, 8  # after skipping cost this share of tiling, tile this many images
 
@@ -34,6 +35,7 @@ class Verdict:
     estimate: Estimate | None = None
     failed: bool = False
     catches: int = 0
+    unseen: float = 0.0  # for a frame; see Coverage
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Auto:
         self._drift = Drift()
         self._allowance = self._audit_debt = 0.0
         self._resting = self._waiting = 0
+        self._raster: tuple[str | None, Appearance] = None, ()
         self._last_skip: tuple[int, Case] | None = None  # its reach, and on what
 
     def adopt(self, cue: Cue, evidence: Evidence, drift: Drift) -> None:
@@ -71,13 +74,15 @@ class Auto:
             self.evidence = self.evidence.merge(evidence)
         self._drift, self._resting = drift, 0
 
-    def search(self, scan: Scan, sweep: Sweep, whole: bool = False) -> Verdict:
+    def search(
+        self, scan: Scan, sweep: Sweep, whole: bool = False, raster: str | None = None
+    ) -> Verdict:
+        """`whole` forbids skipping. `raster` names the one that this is a block of."""
         layout = scan.layout
         if not layout.tiles or self._resting:
             self._resting = max(0, self._resting - 1)
             return self._without_trials(scan, sweep)
-        appearance = appearance_of(scan)
-        cases = [Case(cue, cue.kind_of(appearance)) for cue in self.cues]
+        cases = self._cases(scan, raster)
         waiting, self._waiting = self._waiting, max(0, self._waiting - 1)
         for case in () if waiting or whole else cases:
             if (reach := self._trusted_reach(case)) is not None:
@@ -85,6 +90,19 @@ class Auto:
         if not _can_tile(scan):
             return self._without_trials(scan, sweep)
         return self._calibrate(scan, cases)
+
+    def _cases(self, scan: Scan, raster: str | None) -> list[Case]:
+        """A raster's blocks are of one day and sensor, so they count as alike.
+
+        Else empty ground of its own colour, which holds nothing to try, could never be skipped.
+        """
+        (known, appearance), own = self._raster, appearance_of(scan)
+        options = [appearance, own] if raster and raster == known else [own]
+        cases = [[Case(cue, cue.kind_of(each)) for cue in self.cues] for each in options]
+        trusted = (n for n, x in enumerate(cases) if {*map(self._trusted_reach, x)} - {None})
+        chosen = next(trusted, 0) if len(options) > 1 else 0
+        self._raster = raster, options[chosen]
+        return cases[chosen]
 
     def _trusted_reach(self, case: Case) -> int | None:
         """The cheapest that the evidence supports, and that has not just missed."""
@@ -122,15 +140,18 @@ class Auto:
         trials = self._audit(scan, case)
         found = scan.merged(self.floor)
         if scan.spent > WORTHWHILE * scan.layout.tiling_cost:
-            self._resting = REST
+            self._resting = 0 if self._raster[0] else REST
         verdict = self._judge(found, trials)
         if scan.cut_short:
             return verdict
-        drifted = self._drift.alarmed_by(found[found.scores >= self.min_score])
-        if verdict.failed or drifted or verdict.catches < len(trials):
+        # What a raster holds varies with the ground, so fewer finds are no sign.
+        confident = found[found.scores >= self.min_score]
+        drifted = not self._raster[0] and self._drift.alarmed_by(confident)
+        misses = sum(not trial.caught(reach) for trial in trials.trials)
+        if verdict.failed or drifted or chance_of(misses, len(trials), self.recall) < SUSPICIOUS:
             whole = self._calibrate(scan, cases)
             return Verdict(whole.found, None, verdict.failed or whole.failed, whole.catches)
-        return Verdict(found, case.among(self.evidence).estimate(reach), False, len(trials))
+        return Verdict(found, case.among(self.evidence).estimate(reach), False, verdict.catches)
 
     def _audit(self, scan: Scan, case: Case) -> Evidence:
         """Tiles drawn from the whole image, so that their objects are a fair sample."""

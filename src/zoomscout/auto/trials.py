@@ -8,7 +8,7 @@ import numpy as np
 
 from zoomscout import boxes
 from zoomscout.auto.appearance import Appearance
-from zoomscout.auto.candidates import Cue
+from zoomscout.auto.candidates import Tried
 from zoomscout.auto.evidence import Evidence, Trial
 from zoomscout.cues.hints import well_inside, window_around
 from zoomscout.detections import Detections
@@ -30,7 +30,7 @@ class Examiner:
     """Trials on one image. `known` is the evidence from images like it."""
 
     def __init__(
-        self, scan: Scan, cue: Cue, appearance: Appearance, known: Evidence, min_score: float
+        self, scan: Scan, cue: Tried, appearance: Appearance, known: Evidence, min_score: float
     ):
         self.scan, self.cue, self.appearance, self.known = scan, cue, appearance, known
         self._witness = Witness(scan, min_score)

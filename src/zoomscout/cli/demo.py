@@ -21,5 +21,5 @@ def demo(folder: Annotated[Path, Argument(help="Where to write.")] = Path("demo"
     classes = ",".join(sorted({subject for _, subject, _, _ in SUBJECTS}))
     tell("The scene is composed from public-domain photos that scikit-image ships.")
     tell(f"zoomscout detect {scene} --classes {classes} --out {out} --draw {draw}")
-    detect([scene], classes=classes, out=out, draw=draw)
+    detect([str(scene)], classes=classes, out=out, draw=draw)
     tell(f"Open {draw / scene.name}")

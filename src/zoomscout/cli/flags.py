@@ -7,7 +7,19 @@ from typer import Argument, Option
 
 from zoomscout.options import Metric, Zoom
 
-Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Photos, or folders of them.")]
+Area = Annotated[
+    str | None,
+    Option(
+        metavar="POLYGON|FILE",
+        help='Look only here: corners in pixels, as "0,400 1920,380 1920,700"; GeoJSON; or a mask.',
+    ),
+]
+Bands = Annotated[
+    str | None, Option(metavar="4,3,2", help="A raster's red, green and blue band; or one.")
+]
+Stretch = Annotated[
+    str | None, Option(metavar="LOW,HIGH", help="A raster's values for black and white.")
+]
 Dataset = Annotated[Path, Argument(help="A folder or file in COCO, VOC, YOLO, CUB or UEC layout.")]
 ScoredSplit = Annotated[str | None, Option(help="[default: the one held out from training]")]
 MetricName = Annotated[
@@ -15,11 +27,11 @@ MetricName = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    Option(metavar="FILE", help=".jsonl, .json (COCO) or .csv. [default: standard output]"),
+    Option(metavar="FILE", help=".jsonl, .json (COCO), .csv or .geojson. [default: stdout]"),
 ]
 Draw = Annotated[Path | None, Option(metavar="DIR", help="Draw each result here.")]
 Count = Annotated[int | None, Option(help="The most boxes. [default: the proposer's own]")]
-Model = Annotated[str, Option(help="A trained model, or a Hugging Face name or folder.")]
+Model = Annotated[str, Option(help="A model's name, file or folder.")]
 ScoutFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="A scout from zoomscout teach. [default: the model's own, if any]"),

@@ -1,53 +1,88 @@
-"""What `detect` and `propose` share: photos in; lines, files and pictures out."""
+"""What `detect` and `propose` share: inputs in; lines, files and pictures out."""
 
+import os
+import signal
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Protocol
 
-from PIL import Image
 from typer import Exit
 
 from zoomscout.cli.terminal import complain, progress_bar
 from zoomscout.errors import ImageError
 from zoomscout.results import Result
-from zoomscout.sources.files import list_images
-from zoomscout.writers import formats, pictures, records
+from zoomscout.sources.addresses import is_address, redacted
+from zoomscout.sources.files import list_inputs
+from zoomscout.sources.reopening import Picture
+from zoomscout.writers import formats, records
+from zoomscout.writers.drawings import Draw, Drawings
 from zoomscout.writers.results_file import ResultsFile
+from zoomscout.writers.safe_files import naming
 
-Stream = Callable[[list[Path], Callable[[ImageError], None]], Iterable[Result]]
+Stream = Callable[[Callable[[ImageError], None]], Iterable[Result]]
+
+
+class Folder(Protocol):
+    def write(self, result: Result, source: Picture) -> None: ...
 
 
 class Job:
-    """Making one checks the paths, which is quicker to fail than loading a model."""
+    """Making one checks the paths, which is quicker to fail than loading a model.
 
-    def __init__(self, inputs: list[Path], out: Path | None, draw: Path | None):
-        self._images = list_images(inputs, leave_out=draw)
-        self._drawings = pictures.picture_paths(self._images, draw) if draw else {}
-        self._file = ResultsFile(out) if out else None
+    `names` are the inputs as results name them. `folders` also get each result, with its pixels.
+    """
 
-    def run(self, stream: Stream, picture_of: Callable[[str, Result], Image.Image]) -> None:
-        broken = []
+    def __init__(self, inputs: list[str], out: Path | None, folders: list[Path], videos: bool):
+        self.inputs = list_inputs(inputs, folders, videos)
+        self.names = [redacted(each) if is_address(each) else each for each in self.inputs]
+        self.file = ResultsFile(out) if out else None
+        self.folders: list[Folder] = []
+        self.broken = 0
+        self.status: Callable[[str], None] = lambda _: None
+        self._begun = all(folder.exists() for folder in folders)
+        self._stack = ExitStack()
 
+    def draw_into(self, folder: Path, draw: Draw) -> None:
+        self.folders.append(self._stack.enter_context(closing(Drawings(folder, self.names, draw))))
+
+    def run(self, stream: Stream, picture_of: Callable[[Result], Picture]) -> None:
         def skip(error: ImageError) -> None:
-            broken.append(str(error))
-            complain(f"skipped {error}")
-            advance()
+            self.broken += 1
+            complain(f"skipped {error}" if len(self.inputs) > 1 else error)
 
-        with ExitStack() as stack:
-            if self._file:
-                stack.enter_context(self._file)
-            advance = stack.enter_context(progress_bar(len(self._images)))
-            for result in stream(self._images, skip):
-                if self._file:
-                    self._file.write(result)
-                else:
-                    sys.stdout.writelines(formats.json_lines([records.to_record(result)]))
-                    sys.stdout.flush()
-                if result.image in self._drawings:
-                    picture = picture_of(result.image, result)
-                    pictures.save_picture(picture, self._drawings[result.image], result.image)
-                if not result.coverage.revised:
+        # A service manager stops a run this way, and its files should close as after Ctrl-C.
+        signal.signal(signal.SIGTERM, lambda *_: os.kill(os.getpid(), signal.SIGINT))
+        with self._stack as stack:
+            if self.file:
+                stack.enter_context(self.file)
+            advance, previous = stack.enter_context(progress_bar(len(self.inputs))), None
+            self.status = lambda text: advance(advance=0, description=text)
+            for result in stream(skip):
+                self._write(result, picture_of)
+                if not result.coverage.revised and result.image != previous:
                     advance()
-        if broken:
+                previous = result.image
+
+    def exit(self) -> None:
+        if self.broken:
             raise Exit(1)
+
+    def _write(self, result: Result, picture_of: Callable[[Result], Picture]) -> None:
+        """The line comes last, so a result that has one needs nothing more after a kill."""
+        done = self._begun and result.frame is None and self.file and self.file.holds(result)
+        try:
+            if self.folders and not done:
+                picture = picture_of(result)
+                for folder in self.folders:
+                    folder.write(result, picture)
+        except ImageError as error:
+            self.broken += 1
+            complain(f"no pictures of {error}")
+        if self.file:
+            self.file.write(result)
+            return
+        with naming(Path("standard output")):
+            sys.stdout.writelines(formats.json_lines([records.to_record(result)]))
+            sys.stdout.flush()

@@ -1,14 +1,15 @@
 """`zoomscout propose`."""
 
+from functools import partial
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from zoomscout.cli import flags
 
 
 def propose(
-    inputs: flags.Inputs,
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Photos, or folders of them.")],
     proposer: Annotated[
         str,
         Option(
@@ -23,7 +24,12 @@ def propose(
     """Propose regions that may hold an object, of whatever class."""
     from zoomscout.cli.job import Job
     from zoomscout.proposing import RegionFinder
+    from zoomscout.sources.photo import open_photo
     from zoomscout.writers.search_pictures import draw_search
 
-    job = Job(inputs, out, draw)
-    job.run(RegionFinder(proposer, count=count, device=device).stream, draw_search)
+    job = Job(inputs, out, [draw] if draw else [], videos=False)
+    finder = RegionFinder(proposer, count=count, device=device)
+    if draw:
+        job.draw_into(draw, draw_search)
+    job.run(partial(finder.stream, job.inputs), lambda result: open_photo(str(result.image)))
+    job.exit()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from zoomscout.cli import flags
 from zoomscout.cli.terminal import complain, phase_bar, tell
@@ -11,7 +11,9 @@ from zoomscout.options import DEFAULT_MODEL, DEFAULT_RECALL, TEACHING_STEPS
 
 
 def teach(
-    inputs: flags.Inputs,
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Photos, videos, rasters or folders.")
+    ],
     out: Annotated[Path, Option(metavar="FILE", help="A new .safetensors file for the scout.")],
     model: flags.Model = DEFAULT_MODEL,
     classes: flags.Classes = None,
@@ -22,6 +24,9 @@ def teach(
         int | None, Option(help="How many to tile. [default: about 125 megapixels]")
     ] = None,
     steps: Annotated[int, Option(help="Of training.")] = TEACHING_STEPS,
+    area: flags.Area = None,
+    bands: flags.Bands = None,
+    stretch: flags.Stretch = None,
     device: flags.Device = "auto",
 ) -> None:
     """Teach a scout where zooming pays on your scenes. It needs no labels."""
@@ -44,6 +49,9 @@ def teach(
             labels=labels,
             images=images,
             steps=steps,
+            area=area,
+            bands=bands,
+            stretch=stretch,
             device=device,
             on_progress=report,
             on_error=skip,

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 
@@ -25,13 +26,13 @@ def complain(problem: object) -> None:
 
 
 @contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[], None]]:
-    """Gives the function to call after each image."""
+def progress_bar(total: int) -> Iterator[Callable[..., None]]:
+    """Gives the function to call after each image. It takes the keywords of rich's `update`."""
     from rich.progress import MofNCompleteColumn
 
     with _bar(MofNCompleteColumn()) as bar:
         task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
+        yield partial(bar.update, task, advance=1)
 
 
 @contextmanager

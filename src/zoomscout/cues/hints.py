@@ -69,7 +69,7 @@ def hint_windows(
     wanted &= ~shown_whole(targets, scales / CLOSER, [look.window, *planned], layout.size)
 
     tiling = layout.tiling_cost * math.prod(look.window.size) / math.prod(layout.size)
-    plan = _Plan(layout)
+    plan = Plan(layout)
     for row in sorted(np.flatnonzero(wanted), key=lambda row: -found.scores[row]):
         if found.scores[row] < strong and plan.cost >= reach.share * tiling:
             break
@@ -112,7 +112,7 @@ def _context(layout: Layout) -> float:
     return layout.optics.side * (WIDE_CONTEXT if len(layout.survey) == 1 else CONTEXT)
 
 
-class _Plan:
+class Plan:
     """Windows under construction: a hint joins one if that costs less than a window of its own."""
 
     def __init__(self, layout: Layout):

@@ -80,7 +80,9 @@ class Scan:
     def _plan(self, places: Iterable[Place]) -> list[Place]:
         fresh = []
         for place in places:
-            if not all(window in self.planned for window in place.windows):
+            if all(window in self.planned for window in place.windows):
+                continue
+            if self.layout.shows(boxes.as_boxes([each.region for each in place.windows])).any():
                 self.planned.update(dict.fromkeys(place.windows))
                 fresh.append(place)
         return fresh

@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
+import cv2
 import numpy as np
 
 from zoomscout import boxes
-from zoomscout.boxes import Floats, Region, Size
+from zoomscout.boxes import Floats, Mask, Region, Size
 
 OVERLAP = 0.2
 TILES_ALONG = 4
@@ -88,10 +90,14 @@ class Layout:
     tiles: the exhaustive search; none if they would be no closer than `whole`.
     survey: the cheapest looks in which what tiles find still leaves a hint.
     overview: the first look. Where there are tiles it need not be as fine as `whole`.
+
+    With `ground`, the pixels that show something, there are no windows on the rest.
     """
 
-    def __init__(self, size: Size, optics: Optics):
-        self.size, self.optics = size, optics
+    def __init__(self, size: Size, optics: Optics, ground: Mask | None = None):
+        self.size, self.optics, self._ground = size, optics, ground
+        self.has_gaps = ground is not None
+        self.is_blank = ground is not None and not ground.any()
         image = (0, 0, *size)
         fit = min(optics.side / min(size), optics.long_side / max(size))
         if optics.flexible and optics.tile_scale:  # its sides are a tile's, in the image's pixels
@@ -105,15 +111,32 @@ class Layout:
         # Context helps, but a detector that resizes for itself enlarges only a smaller tile.
         side = optics.side if optics.flexible else round(optics.side / self.tile_scale)
         worth_tiling = self.tile_scale >= CLOSER * fit
-        self.tiles = [Window(tile, self.tile_scale) for tile in grid(image, side) if worth_tiling]
+        self.tiles = self._covering(side, OVERLAP, self.tile_scale) if worth_tiling else []
         small = min(fit, optics.side / max(size))
         if worth_tiling and optics.flexible and fit > lone_scale:
             self.overview = Window(image, max(lone_scale, small))
             self.survey = [self.overview]
         elif fit < lone_scale:
             self.overview = Window(image, small)
-            parts = grid(image, round(SURVEY_SIDE * optics.side / survey_scale), SURVEY_OVERLAP)
-            self.survey = [Window(part, survey_scale) for part in parts]
+            side = round(SURVEY_SIDE * optics.side / survey_scale)
+            self.survey = self._covering(side, SURVEY_OVERLAP, survey_scale) or [self.overview]
+
+    def shows(self, places: Floats) -> Mask:
+        """Whether each box holds any ground."""
+        if self._ground is None:
+            return np.ones(len(places), bool)
+        edges = (np.ceil(places * boxes.OUTWARD) * boxes.OUTWARD).clip(min=0).astype(int).tolist()
+        return np.array([self._ground[y1:y2, x1:x2].any() for x1, y1, x2, y2 in edges], bool)
+
+    def _covering(self, side: int, overlap: float, scale: float) -> list[Window]:
+        """Of the ground, with windows no smaller than those of the whole image."""
+        parts = grid((0, 0, *self.size), side, overlap)
+        if self._ground is not None:
+            x, y, width, height = cv2.boundingRect(self._ground.view(np.uint8))
+            extent = np.maximum(np.add((width, height), 2 * STRIDE), parts[0][2:])
+            bounds = self.region_about(np.array([x + width / 2, y + height / 2]), extent)
+            parts = grid(bounds, side, overlap)
+        return [Window(x, scale) for x in compress(parts, self.shows(boxes.as_boxes(parts)))]
 
     @cached_property
     def tiling_cost(self) -> float:

@@ -1,25 +1,33 @@
 """A photo as it is displayed, in 8-bit RGB."""
 
+import math
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import cv2
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from zoomscout.boxes import Pixels, Region, Size
+from zoomscout.boxes import Mask, Pixels, Region, Size
 from zoomscout.errors import ImageError, first_line
+from zoomscout.sources.bands import Rendering
+from zoomscout.sources.georeference import Georeference
 from zoomscout.sources.gps import CameraPosition, camera_position
+
+if TYPE_CHECKING:
+    from zoomscout.sources.raster import Raster
 
 pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 300_000_000
+RASTER_SUFFIXES = ".tif", ".tiff", ".vrt"
 FULL_SCALES = (1, 255, 4095, 65535)
 # Naming the formats keeps Pillow from handing a misnamed file to an outside program, as for EPS.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -38,10 +46,42 @@ _pillow_limit = threading.RLock()
 
 @dataclass(frozen=True)
 class Photo:
+    """Also a video's frame, or a block of a raster.
+
+    dropped: the frames of a live stream that were passed over just before this one.
+    has_gaps: black stands for no data, or for what lies outside the area of interest.
+    again: reads it anew, where `path` alone would not.
+    """
+
     pixels: Pixels
     path: str | None = None
     camera: CameraPosition | None = None
     decode_seconds: float = 0.0
+    frame: int | None = None
+    time: float | None = None
+    dropped: int = 0
+    georeference: Georeference | None = None
+    rendering: Rendering | None = None
+    has_gaps: bool = False
+    again: Callable[[], "Photo"] | None = None
+
+    @classmethod
+    def of_raster(cls, raster: "Raster", region: Region, start: float) -> Self:
+        """`start` is when reading began, on the `time.perf_counter` clock."""
+        x1, y1, x2, y2 = region
+        return cls(
+            raster.read(region, (x2 - x1, y2 - y1)),
+            raster.path,
+            decode_seconds=time.perf_counter() - start,
+            georeference=raster.georeference,
+            rendering=raster.rendering,
+            has_gaps=True,
+        )
+
+    def ground(self) -> Mask | None:
+        """The pixels that show something; None if all are taken to."""
+        black = np.zeros(3)
+        return np.asarray(cv2.inRange(self.pixels, black, black)) == 0 if self.has_gaps else None
 
     @property
     def size(self) -> Size:
@@ -67,7 +107,7 @@ class Photo:
 ImageInput = str | os.PathLike[str] | Image.Image | Pixels | Photo
 
 
-def open_photo(image: ImageInput) -> Photo:
+def open_photo(image: ImageInput, rendering: Rendering | None = None) -> Photo:
     if isinstance(image, Photo):
         return image
     start = time.perf_counter()
@@ -79,6 +119,9 @@ def open_photo(image: ImageInput) -> Photo:
             camera, pixels = camera_position(image), _to_rgb(_upright(image))
     else:
         path = os.fspath(image)
+        if raster := as_raster(path, rendering):
+            _check_size(path, raster.size)
+            return Photo.of_raster(raster, (0, 0, *raster.size), start)
         with _opened(path) as opened:
             camera, pixels = camera_position(opened), _to_rgb(_upright(opened))
     if not pixels.size:
@@ -86,8 +129,25 @@ def open_photo(image: ImageInput) -> Photo:
     return Photo(pixels, path, camera, time.perf_counter() - start)
 
 
+def as_raster(path: str, rendering: Rendering | None = None) -> "Raster | None":
+    """None for a photo, which a small TIFF without georeference, nodata or further bands is."""
+    if not path.lower().endswith(RASTER_SUFFIXES):
+        return None
+    from zoomscout.sources.raster import Raster
+
+    try:
+        raster = Raster(path, rendering)
+    except ImageError:
+        with suppress(ImageError), _opened(path):  # a misnamed photo
+            return None
+        raise
+    return None if raster.is_plain and math.prod(raster.size) <= MAX_PIXELS else raster
+
+
 def read_header(path: Path) -> tuple[Size, int]:
     """The size as displayed and the EXIF orientation, without decoding."""
+    if raster := as_raster(str(path)):
+        return raster.size, 1
     with _opened(path) as opened:
         # Pillow's PNG reader would decode the whole file in search of a late EXIF block.
         orientation = Image.Image.getexif(opened).get(ExifTags.Base.Orientation, 1)
@@ -98,6 +158,8 @@ def read_header(path: Path) -> tuple[Size, int]:
 
 def read_thumbnail(path: Path, side: int) -> Pixels:
     """Squeezed to a square. A JPEG is decoded at a fraction of its size."""
+    if raster := as_raster(str(path)):
+        return raster.read((0, 0, *raster.size), (side, side))
     with _opened(path) as opened:
         opened.draft("RGB", (4 * side, 4 * side))
         photo = Photo(_to_rgb(_upright(opened)))
@@ -107,12 +169,16 @@ def read_thumbnail(path: Path, side: int) -> Pixels:
 @contextmanager
 def _opened(path: str | Path) -> Iterator[Image.Image]:
     with _reading(path), Path(path).open("rb") as file, Image.open(file, formats=FORMATS) as opened:
-        if opened.width * opened.height > MAX_PIXELS:
-            raise ImageError(
-                f"{path}: {opened.width}x{opened.height} is over the limit of "
-                f"{MAX_PIXELS // 10**6} megapixels a photo"
-            )
+        _check_size(path, opened.size)
         yield opened
+
+
+def _check_size(path: str | Path, size: Size) -> None:
+    if math.prod(size) > MAX_PIXELS:
+        raise ImageError(
+            f"{path}: {size[0]}x{size[1]} is over the limit of "
+            f"{MAX_PIXELS // 10**6} megapixels a photo"
+        )
 
 
 @contextmanager

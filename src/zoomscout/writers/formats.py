@@ -1,17 +1,18 @@
-"""The three text formats. Each is a function from records to pieces of text."""
+"""The text formats. Each is a function from records to pieces of text."""
 
 import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 
+from zoomscout.writers.geojson import geojson
 from zoomscout.writers.records import Record
 
 Format = Callable[[Iterable[Record]], Iterator[str]]
 
 CAMERA = ("latitude", "longitude", "altitude")
 CSV_HEADER = ["image", "width", "height", "label", "score", "x1", "y1", "x2", "y2"]
-CSV_HEADER += [*(f"camera_{name}" for name in CAMERA), "looked_at", "cut_short"]
+CSV_HEADER += [*(f"camera_{name}" for name in CAMERA), "looked_at", "cut_short", "frame", "time"]
 
 
 def json_lines(records: Iterable[Record]) -> Iterator[str]:
@@ -53,7 +54,7 @@ def table(records: Iterable[Record]) -> Iterator[str]:
         image = [as_text(record["image"]), record["width"], record["height"]]
         rows = [[as_text(row["label"]), row["score"], *row["box"]] for row in record["detections"]]
         for cells in rows or [[None] * 6]:
-            yield _csv_row([*image, *cells, *camera, record["looked_at"], record["cut_short"]])
+            yield _csv_row([*image, *cells, *camera, *map(record.get, CSV_HEADER[-4:])])
 
 
 def as_text(cell: str) -> str:
@@ -67,4 +68,9 @@ def _csv_row(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
-FORMATS: dict[str, Format] = {".jsonl": json_lines, ".json": coco, ".csv": table}
+FORMATS: dict[str, Format] = {
+    ".jsonl": json_lines,
+    ".json": coco,
+    ".csv": table,
+    ".geojson": geojson,
+}

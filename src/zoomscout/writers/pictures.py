@@ -1,10 +1,7 @@
 """A picture of a result: what was found, where the search looked, and close-ups of small finds."""
 
-import itertools
 import os
 import zlib
-from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,8 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 from zoomscout import boxes
 from zoomscout.boxes import Floats
 from zoomscout.results import Result
-from zoomscout.sources.files import SIGNATURE, signature_of
-from zoomscout.sources.photo import ImageInput, Photo, open_photo
+from zoomscout.sources.photo import ImageInput, open_photo
+from zoomscout.sources.reopening import Picture, Reopener
 
 LONG_SIDE = 2400
 RING = 22  # radius in picture pixels, drawn around anything smaller
@@ -23,14 +20,17 @@ COLOURS = ("#ffe119", "#ff4fd8", "#4dff4d", "#ff8c1a", "#ff5050", "#c9a0ff", "#a
 WINDOW_COLOUR = "#38c8ff"
 
 
-def draw(image: ImageInput, result: Result) -> Image.Image:
-    """Skipped areas are dimmed, windows outlined in blue, and small finds ringed and enlarged."""
-    photo = open_photo(image)
-    scale = min(1, LONG_SIDE / max(photo.size))
-    scene = Image.fromarray(photo.within(LONG_SIDE))
-    width, height = scene.size
+def draw(image: ImageInput | Picture, result: Result) -> Image.Image:
+    """Skipped areas are dimmed, windows outlined in blue, and small finds ringed and enlarged.
+
+    A video's frames must be alike, so they are not dimmed and get no close-ups.
+    """
+    photo = picture_of(image, result)
+    scale, still = min(1, LONG_SIDE / max(photo.size)), result.time is None
+    width, height = (max(1, round(side * scale)) for side in photo.size)
+    scene = Image.fromarray(photo.read((0, 0, *photo.size), (width, height)))
     windows = result.coverage.regions * scale
-    if result.coverage.share < 1:
+    if still and result.coverage.share < 1:
         shade = Image.new("L", scene.size, 110)
         for window in windows.tolist():
             ImageDraw.Draw(shade).rectangle(window, fill=0)
@@ -38,7 +38,7 @@ def draw(image: ImageInput, result: Result) -> Image.Image:
 
     small = np.flatnonzero(boxes.sides(result.boxes).max(axis=1) * scale < CLOSE_UP / 2)
     columns = width // CLOSE_UP
-    enlarged = small[: columns * CLOSE_UP_ROWS].tolist()
+    enlarged = small[: columns * CLOSE_UP_ROWS * still].tolist()
     rows = -(-len(enlarged) // max(columns, 1))
     picture = Image.new("RGB", (width, height + rows * CLOSE_UP))
     picture.paste(scene)
@@ -57,31 +57,10 @@ def draw(image: ImageInput, result: Result) -> Image.Image:
     return picture
 
 
-def picture_paths(images: Sequence[Path], folder: Path) -> dict[str, Path]:
-    """A JPEG for each image, keeping its folders. Only a picture of that image is ever replaced."""
-    whole = [Path(os.path.abspath(image)) for image in images]  # noqa: PTH100 - links keep names
-    root = os.path.commonpath([path.parent for path in whole])
-    taken: set[str] = set()
-    paths = {}
-    for image, source in zip(images, whole, strict=True):
-        stem = folder / source.relative_to(root).with_suffix("")
-        for number in itertools.count(1):
-            path = Path(f"{stem}.jpg" if number == 1 else f"{stem}-{number}.jpg")
-            free = not path.exists() or signature_of(path) == _signature(image)
-            if free and str(path).casefold() not in taken:
-                break
-        taken.add(str(path).casefold())
-        paths[str(image)] = path
-    return paths
-
-
-def save_picture(picture: Image.Image, path: Path, source: str | Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    picture.save(path, quality=90, subsampling=0, comment=_signature(source))
-
-
-def _signature(source: str | Path) -> bytes:
-    return b"%s%08x" % (SIGNATURE, zlib.crc32(bytes(Path(source).resolve())))
+def picture_of(image: ImageInput | Picture, result: Result) -> Picture:
+    if isinstance(image, str | os.PathLike):
+        return Reopener()(os.fspath(image), result.frame, result.rendering)
+    return open_photo(image) if isinstance(image, Image.Image | np.ndarray) else image
 
 
 def _mark(pen: ImageDraw.ImageDraw, box: Floats, colour: str, caption: str) -> None:
@@ -93,7 +72,7 @@ def _mark(pen: ImageDraw.ImageDraw, box: Floats, colour: str, caption: str) -> N
     _write(pen, (max(outline[0], 0), max(outline[1] - 20, 0)), caption, colour)
 
 
-def _close_up(photo: Photo, box: Floats, colour: str) -> Image.Image:
+def _close_up(photo: Picture, box: Floats, colour: str) -> Image.Image:
     side = min(max(2 * boxes.sides(box).max(), 40), *photo.size)
     corner = np.clip(boxes.centres(box) - side / 2, 0, np.subtract(photo.size, side)).astype(int)
     x, y, side = int(corner[0]), int(corner[1]), int(side)

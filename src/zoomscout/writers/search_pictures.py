@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from zoomscout.boxes import Floats
 from zoomscout.results import Result
-from zoomscout.sources.photo import ImageInput, open_photo
+from zoomscout.sources.reopening import Picture
 from zoomscout.writers.pictures import COLOURS, WINDOW_COLOUR
 
 PANEL, CAPTION, COLUMNS = 500, 24, 3
@@ -14,8 +14,8 @@ SHARE_CAPTION, KEYPOINT_CAPTION = "5% of the regions", "Keypoints: ORB red, STAR
 KEYPOINT_COLOURS = {"orb": "red", "star": "lime"}
 
 
-def draw_search(image: ImageInput, result: Result) -> Image.Image:
-    photo, coverage = open_photo(image), result.coverage
+def draw_search(photo: Picture, result: Result) -> Image.Image:
+    coverage = result.coverage
     panels: list[tuple[str, Floats, str]] = [
         (f"First {count} boxes", result.boxes[:count], COLOURS[0])
         for count in dict.fromkeys(min(count, len(result)) for count in TOP)

@@ -62,7 +62,7 @@ class School:
 
     def scan(self, photo: Photo) -> Scan:
         observer = Observer(self.detector, frozenset(name.casefold() for name in self.classes))
-        return Scan(photo, Layout(photo.size, self.detector.optics), observer)
+        return Scan(photo, Layout(photo.size, self.detector.optics, photo.ground()), observer)
 
     def labelled(
         self, samples: Sequence[Sample], count: int | None = None, on_error: OnError = None

@@ -1,6 +1,6 @@
 """What a scout learns from: images, and where the detector or a person found objects in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -25,12 +25,16 @@ HELD_OUT_BLOCKS = (1, 4), (0, 3), (2, 5), (1, 3), (2, 4), (1, 5), (0, 4), (1, 3,
 
 @dataclass(frozen=True)
 class Lesson:
-    """The `sure` ones of `found` are objects. The rest are neither objects nor background."""
+    """The `sure` ones of `found` are objects. The rest are neither objects nor background.
+
+    `read` gives its pixels, where the path alone would not.
+    """
 
     image: str | Photo
     appearance: Appearance
     found: Detections
     sure: Mask
+    read: Callable[[], Photo] | None = None
 
     @property
     def objects(self) -> Detections:
@@ -41,7 +45,7 @@ class Lesson:
         return replace(self, sure=self.found.scores >= min_score)
 
     def photo(self) -> Photo:
-        return open_photo(self.image)
+        return self.read() if self.read else open_photo(self.image)
 
 
 def from_tiles(scan: Scan, photo: Photo, min_score: float) -> Lesson:
@@ -49,10 +53,9 @@ def from_tiles(scan: Scan, photo: Photo, min_score: float) -> Lesson:
     found = scan.merged(min(DOUBTFUL, min_score))
     witness = Witness(scan, min_score)
     sure = [witness.reports(scan.layout.overview, found[row]) for row in range(len(found))]
-    image = photo.path or Photo(photo.pixels.copy())  # a caller may refill its array
-    return Lesson(
-        image, appearance_of(scan), found, np.array(sure, bool) & (found.scores >= min_score)
-    )
+    image = photo.path or replace(photo, pixels=photo.pixels.copy())  # its array may be refilled
+    strong = np.array(sure, bool) & (found.scores >= min_score)
+    return Lesson(image, appearance_of(scan), found, strong, photo.again)
 
 
 def confirmed(lesson: Lesson, scan: Scan, min_score: float) -> Lesson:

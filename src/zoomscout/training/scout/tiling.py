@@ -2,9 +2,8 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -13,9 +12,8 @@ from zoomscout.auto.appearance import Appearance
 from zoomscout.cues.tiles import search_tiles
 from zoomscout.detections import Detections
 from zoomscout.detectors.cache import cache_folder
-from zoomscout.networks.hub import fingerprint
-from zoomscout.sources.files import OnError, readable
-from zoomscout.sources.photo import open_photo
+from zoomscout.sources.files import OnError, readable, spread
+from zoomscout.sources.pieces import Piece, Reader
 from zoomscout.training.scout.calibration import School
 from zoomscout.training.scout.lessons import Lesson, confirmed, distinct, from_tiles, trials_needed
 
@@ -29,24 +27,26 @@ Kept = tuple[Appearance, list[tuple[float, ...]], list[float], list[str], list[b
 class Tiling:
     """A callable's results are not kept, as nothing tells when its code has changed."""
 
-    def __init__(self, school: School):
-        self.school = school
+    def __init__(self, school: School, reader: Reader):
+        self.school, self._reader = school, reader
         job = repr((school.detector.digest, sorted(school.classes), school.min_score))
         self._folder = cache_folder() / "tiling" / hashlib.sha256(job.encode()).hexdigest()[:32]
 
-    def lessons(self, paths: Sequence[Path], count: int | None, on_error: OnError) -> list[Lesson]:
-        """In the order of `paths`: of `count` of them, or of as many as it takes."""
+    def lessons(
+        self, pieces: Sequence[Piece], count: int | None, on_error: OnError
+    ) -> list[Lesson]:
+        """In the order of `pieces`: of `count` of them, or of as many as it takes."""
         chosen: dict[int, Lesson] = {}
         pixels, wanted = 0.0, ENOUGH * trials_needed(self.school.recall)
-        for tried, place in enumerate(_spread(len(paths)), 1):
-            if lesson := self._lesson(paths[place], on_error):
+        for tried, place in enumerate(spread(len(pieces)), 1):
+            if lesson := self._lesson(pieces[place], on_error):
                 chosen[place], pixels = lesson[0], pixels + lesson[1]
             done = (
                 len(chosen) / count
                 if count
                 else min(pixels / USUAL_PIXELS, len(chosen) / USUAL_IMAGES)
             )
-            self.school.report("Tiling", min(max(done, tried / len(paths)), 1))
+            self.school.report("Tiling", min(max(done, tried / len(pieces)), 1))
             if done >= MOST_TIMES or (
                 done >= 1 and (count or len(distinct([*chosen.values()])) >= wanted)
             ):
@@ -56,20 +56,21 @@ class Tiling:
     def forget(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _lesson(self, path: Path, on_error: OnError) -> tuple[Lesson, int] | None:
+    def _lesson(self, piece: Piece, on_error: OnError) -> tuple[Lesson, int] | None:
         school = self.school
-        if not (photo := readable(partial(open_photo, path), on_error)):
+        if not (photo := readable(partial(self._reader.photo, piece), on_error)):
             return None
         scan, pixels = school.scan(photo), photo.size[0] * photo.size[1]
         if not scan.layout.tiles:
             return None
-        kept = self._folder / f"{fingerprint([path])}.json"
+        kept = self._folder / f"{hashlib.sha256(photo.pixels.data).hexdigest()[:32]}.json"
         try:
             appearance, places, scores, labels, sure = msgspec.json.decode(
                 kept.read_bytes(), type=Kept
             )
+            found = Detections(places, scores, labels)
             return Lesson(
-                str(path), appearance, Detections(places, scores, labels), np.array(sure, bool)
+                str(photo.path), appearance, found, np.array(sure, bool), photo.again
             ), pixels
         except (OSError, msgspec.DecodeError):  # not there yet, or cut short
             search_tiles(scan)
@@ -81,11 +82,3 @@ class Tiling:
                 msgspec.json.encode([lesson.appearance, *(x.tolist() for x in columns)])
             )
         return lesson, pixels
-
-
-def _spread(count: int) -> Iterator[int]:
-    """Every place once, in an order of which any beginning covers the whole evenly."""
-    bits = count.bit_length()
-    for number in range(2**bits):
-        if (place := int(f"{number:0{bits}b}"[::-1], 2)) < count:
-            yield place
