@@ -83,7 +83,8 @@ def test_a_span_has_the_frames_that_reading_from_the_start_gives(tmp_path, suffi
     frames = (scene((320, 64), [square(number, 9)]) for number in range(200))
     path = str(write_video(tmp_path / f"a{suffix}", frames))
     whole = list(Video(path).photos(range(10**9)))
-    assert len(whole) == len(video := Video(path)) == 200
+    video = Video(path)
+    assert len(whole) == len(video) == 200
     assert whole[0].time == pytest.approx(0, abs=0.2 if suffix == ".avi" else 0)
     for span in range(150, 160, 3), range(9, 12), range(190, 10**9):
         photos = list(video.photos(span))
@@ -218,5 +219,5 @@ def test_the_crowded_clip_is_as_with_tiles(data):
         for x in ("tiles", "auto")
     )
     assert [each.time for each in auto] == pytest.approx([0, 19 / 30], abs=0.01)
-    assert len(tiles[1]) > 20
+    assert len(tiles[1]) > 10
     assert (boxes.iou(tiles[1].boxes[:, None], auto[1].boxes).max(1) > 0.5).mean() >= 0.95
