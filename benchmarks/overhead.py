@@ -141,15 +141,19 @@ def _labelled(folder: Path, count: int) -> Path:
     if not (folder / "found.json").exists():
         size, found = (64, 48), _scattered(3, (64, 48))
         picture = cv2.imencode(".jpg", np.zeros((*size[::-1], 3), np.uint8))[1].tobytes()
-        (images := folder / "images").mkdir(parents=True, exist_ok=True)
-        paths = [str(images / f"{number}.jpg") for number in range(count)]
-        writers = zoomscout.YoloLabels(folder, paths), zoomscout.VocLabels(folder / "voc", paths)
-        results = [Result(found, path, size, Coverage()) for path in paths]
-        for result in results:
-            Path(result.image).write_bytes(picture)
-            for writer in writers:
-                writer.write(result, None)
-        _write(folder / "found.json", results)
+        first = Result(found, "0.jpg", size, Coverage())
+        zoomscout.YoloLabels(folder, []).write(first, None)
+        zoomscout.VocLabels(folder / "voc", []).write(first, None)
+        (folder / "images").mkdir(exist_ok=True)
+        (folder / "images/0.jpg").write_bytes(picture)
+        for name in ("images/{}.jpg", "labels/{}.txt", "voc/Annotations/{}.xml"):
+            content = (folder / name.format(0)).read_bytes()
+            for number in range(1, count):
+                (folder / name.format(number)).write_bytes(content)
+        if not (link := folder / "voc/JPEGImages").exists():
+            link.symlink_to("../images")
+        paths = (str(folder / f"images/{number}.jpg") for number in range(count))
+        _write(folder / "found.json", [Result(found, path, size, Coverage()) for path in paths])
     return folder
 
 

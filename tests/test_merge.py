@@ -82,10 +82,11 @@ def test_a_crowd_merges_in_rounds_as_it_would_at_once(monkeypatch):
     for view in (OVERVIEW, LEFT, RIGHT):
         seen = boxes.intersection(places + random.normal(0, 2, places.shape), view.box)
         looks.append(Look(view, Detections(seen, random.random(300), random.choice([*"aab"], 300))))
-    in_rounds = merge(looks, SIZE, 0.1)
-    monkeypatch.setattr("zoomscout.search.merge.ALL_AT_ONCE", 900)
-    assert 100 < len(in_rounds) < 500
-    assert np.array_equal(merge(looks, SIZE, 0.1).boxes, in_rounds.boxes)
+    monkeypatch.setattr(boxes, "FEW_PAIRS", 900**2)
+    at_once = merge(looks, SIZE, 0.1)
+    monkeypatch.setattr(boxes, "FEW_PAIRS", 0)
+    assert 100 < len(at_once) < 500
+    assert np.array_equal(merge(looks, SIZE, 0.1).boxes, at_once.boxes)
 
 
 def test_a_pile_on_one_object_is_one_box():

@@ -14,7 +14,7 @@ Region = tuple[int, int, int, int]  # a box of whole pixels
 Size = tuple[int, int]  # (width, height)
 
 OUTWARD: Floats = np.array([-1.0, -1.0, 1.0, 1.0])
-FEW_PAIRS = 100_000  # to compare them all is quicker than to build a tree
+FEW_PAIRS = 500_000  # to compare them all is quicker than to build a tree
 
 
 def as_boxes(values: ArrayLike) -> Floats:

@@ -54,6 +54,8 @@ def read_yolo(path: Path, split: str | None) -> Dataset:
     else:
         source, images = _names_file(path), _images_in(_split_folder(path, split))
     names = _names(source) if source else {}
+    if source and not names:
+        raise ZoomscoutError(f"{source}: names no class")
     pose = bool(source and is_yaml(source) and "kpt_shape" in _settings(source))
     label_files, orphans = _label_files(images)
     samples = []

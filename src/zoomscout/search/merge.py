@@ -20,7 +20,6 @@ OVERRULED = 0.3  # the score that a box keeps when a better view of its place di
 OVERRULED_CERTAIN = 0.9  # what a score of 1 keeps, if the box was whole
 SECOND_HAND, STILL_CUT = 0.9, 0.5  # handicaps in rank: a box seen whole and well goes first
 GATHERED = 0.05  # a piece too weak to report can still complete a strong one
-ALL_AT_ONCE, FIRST_ROUND = 300, 8  # boxes
 
 
 @dataclass
@@ -126,9 +125,9 @@ def _rivals(ranked: Floats, kept: Mask) -> Iterator[tuple[Indices, Indices]]:
 
     A row that is no longer `kept` seeks no rivals, so a pile on one object is not quadratic.
     """
-    few = len(ranked) <= ALL_AT_ONCE
-    touching = partial(boxes.touching_pairs, b=ranked) if few else boxes.pairs_with(ranked)
-    start, end = 0, ALL_AT_ONCE if few else FIRST_ROUND
+    start, end = 0, boxes.FEW_PAIRS // max(len(ranked), 1) + 1
+    at_once = end >= len(ranked)
+    touching = partial(boxes.touching_pairs, b=ranked) if at_once else boxes.pairs_with(ranked)
     while start < len(ranked):
         rows = start + np.flatnonzero(kept[start:end])
         asked, worse = touching(ranked[rows])
