@@ -58,6 +58,17 @@ def test_yolov5_multiplies_its_two_scores_and_suppresses_repeats(tmp_path):
     assert (found.labels[0], found.scores[0]) == ("no", pytest.approx(0.4, abs=0.01))
 
 
+def test_unranked_queries_are_read_only_where_ultralytics_wrote_them(tmp_path):
+    output = {"output0": rows(30, (0.5, 0.5, 0.25, 0.5, 0, 0, 0.75))}
+    path = planted(tmp_path / "a.onnx", output, names=None)
+    (tmp_path / "a.yaml").write_text("names: [ant, bee, cow]")
+    with pytest.raises(ZoomscoutError, match="no known layout"):
+        load_detector(path)
+    (tmp_path / "a.yaml").write_text("names: [ant, bee, cow]\nauthor: Ultralytics")
+    assert_boxes(found := load_detector(tmp_path)([WIDE])[0], [(48, 16, 80, 48)])
+    assert found.labels.tolist() == ["cow"]
+
+
 def test_rt_detr_is_told_its_size_and_stretches_the_crop(tmp_path):
     outputs = {"labels": [1, 0], "boxes": [(8, 8, 16, 32), (0, 0, 4, 4)], "scores": [0.75, 0]}
     inputs = {"images": ["N", 3, 64, 64], "orig_target_sizes": ["N", 2]}
@@ -144,7 +155,7 @@ def test_other_inputs_damaged_files_and_nan_are_named(tmp_path):
     with pytest.raises(ZoomscoutError, match=r"images \[1,64,64,3\]"):
         load_detector(planted(path, output, {"images": [1, 64, 64, 3]}))
     path.write_bytes(path.read_bytes()[:50])
-    with pytest.raises(ZoomscoutError, match=r"^[^\n]*cannot read it[^\n]*$"):
+    with pytest.raises(ZoomscoutError, match=r"^[^\n]*cannot load it[^\n]*$"):
         load_detector(path)
 
 
@@ -170,7 +181,7 @@ class BrightSquares(torch.nn.Module):
 def test_a_fixed_input_works_in_every_mode_and_teaches_a_scout(tmp_path):
     def squares(seed):
         places = np.array(scattered(np.random.default_rng(seed), size, 6, side=40))
-        places[:, 2:] -= 20
+        places[:, 2:] -= 30
         return scene(size, places), places
 
     size, path, scout = (1000, 700), tmp_path / "model/a.onnx", tmp_path / "scout.safetensors"

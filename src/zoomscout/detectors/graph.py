@@ -29,7 +29,7 @@ class Graph:
     """A Runtime, with its card. One blank look shows the layout of its outputs."""
 
     def __init__(self, path: Path, names_file: str | None, precision: str | None):
-        self.path, model = path, graph_file.read_graph(path)
+        self.path, model = path, import_openvino().Core().read_model(path)
         self._inputs = {_name(port): port.partial_shape for port in model.inputs}
         self._outputs = {_name(port): port.partial_shape for port in model.outputs}
         fixed, notes = self._fixed_size(), graph_file.notes_on(path, model)
@@ -63,12 +63,12 @@ class Graph:
 
     def _infer(self, pixels: Pixels) -> Outputs:
         height, width, _ = pixels.shape
-        others = []
-        for name, shape in list(self._inputs.items())[1:]:
-            mask_shape = (1, *(_lengths(shape)[1:] if shape[1].is_static else (height, width)))
-            others.append(np.ones(mask_shape, int) if name == MASK else np.array([[width, height]]))
+        others = {TARGET_SIZE: np.array([[width, height]])}
+        if MASK in self._inputs:
+            *_, rows, columns = _lengths(self._inputs[MASK])
+            others[MASK] = np.ones((1, rows or height, columns or width), int)
         try:
-            outputs = self._runtime.infer(pixels, *others)
+            outputs = self._runtime.infer(pixels, *(others[x] for x in list(self._inputs)[1:]))
         except RuntimeError as error:
             cause = graph_file.cause_of(error)
             raise ZoomscoutError(
@@ -117,7 +117,11 @@ def graph_detector(
 ) -> Detector:
     if device not in ("auto", "cpu", "torch-cpu"):
         raise ZoomscoutError(f"{path}: ONNX and OpenVINO files run on the CPU, not on {device}")
-    graph = Graph(path, names_file, "f32" if device == "torch-cpu" else None)
+    try:
+        graph = Graph(path, names_file, "f32" if device == "torch-cpu" else None)
+    except RuntimeError as error:
+        cause = graph_file.cause_of(error)
+        raise ZoomscoutError(f"{path}: OpenVINO cannot load it ({cause})") from error
     digest = fingerprint(graph_file.files_of(path))
     return replace(as_detector(graph.card, graph, classes), digest=digest)
 

@@ -7,11 +7,9 @@ from typing import Any
 import msgspec
 import yaml
 
-from zoomscout.detectors.openvino_runtime import import_openvino
 from zoomscout.errors import ZoomscoutError, first_line
 
 SUFFIXES = ".onnx", ".xml"
-BESIDE = "metadata.yaml", "config.json"  # as Ultralytics and Hugging Face export them
 PREPROCESSOR = "preprocessor_config.json"
 
 
@@ -31,19 +29,12 @@ def graph_in(path: Path) -> Path | None:
     """The file, or a folder's only graph. A folder with safetensors weights is of another kind."""
     if not path.is_dir():
         return path if path.suffix.lower() in SUFFIXES else None
-    graphs = sorted(each for each in path.iterdir() if each.suffix.lower() in SUFFIXES)
+    graphs = [*path.glob("*.onnx"), *(x for x in path.glob("*.xml") if len(files_of(x)) > 1)]
     if not graphs or any(path.glob("*.safetensors")):
         return None
     if len(graphs) > 1:
-        raise ZoomscoutError(f"{path}: holds {len(graphs)} models; name one, such as {graphs[0]}")
+        raise ZoomscoutError(f"{path}: holds {len(graphs)} models; name one, such as {min(graphs)}")
     return graphs[0]
-
-
-def read_graph(path: Path) -> Any:
-    try:
-        return import_openvino().Core().read_model(path)
-    except RuntimeError as error:
-        raise ZoomscoutError(f"{path}: OpenVINO cannot read it ({cause_of(error)})") from error
 
 
 def cause_of(error: RuntimeError) -> str:
@@ -57,7 +48,8 @@ def notes_on(path: Path, model: Any) -> dict[str, Any]:
     if model.has_rt_info(["framework", "names"]):
         own = model.get_rt_info(["framework"]).astype(dict)
         return {key: value.astype(str) for key, value in own.items()}
-    for file in (file for name in BESIDE if (file := _beside(path, name))):
+    names = "metadata.yaml", f"{path.stem}.yaml", "config.json"  # Ultralytics, YOLOv5, the hub
+    for file in (file for name in names if (file := _beside(path, name))):
         try:
             text = file.read_text(encoding="utf-8-sig")
             return dict(

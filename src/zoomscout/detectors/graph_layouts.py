@@ -59,6 +59,8 @@ def recognise(outputs: Outputs, size: Size, classes: int, notes: Mapping[str, An
     rows, columns = _first(outputs).shape
     if notes.get("head") == "RTDETRDecoder" and columns == 6:
         return OutputLayout(_ranked_queries, rows, FOCAL_FLOOR)
+    if notes.get("author") == "Ultralytics" and columns == 4 + classes != 6:
+        return OutputLayout(_queries, rows, FOCAL_FLOOR)  # its RT-DETR, before that was ranked
     if columns in _cells(size) and (rows == 4 + classes or (more and rows > 4 + classes)):
         return OutputLayout(_v8, YOLO_CAPACITY, YOLO_FLOOR, True, YOLO_NMS)
     if rows / V5_ANCHORS in _cells(size) and columns == 5 + classes:
@@ -85,6 +87,12 @@ def _end_to_end(outputs: Outputs, size: Size, classes: int) -> Table:
     """(boxes, 6): corners in pixels, score and class."""
     rows = _first(outputs)
     return _listed(_from_pixels(rows[:, :4], size), rows[:, 4], rows[:, 5], classes)
+
+
+def _queries(outputs: Outputs, size: Size, classes: int) -> Table:
+    """(queries, 4 + classes): centre and size in 0..1, and each class's probability."""
+    rows = _probabilities(_first(outputs))
+    return rows[:, 4:], rows[:, :4]
 
 
 def _ranked_queries(outputs: Outputs, size: Size, classes: int) -> Table:

@@ -77,10 +77,10 @@ class TorchvisionNetwork(torch.nn.Module):
         floor = FOCAL_FLOOR if last is model else SOFTMAX_FLOOR
         last.score_thresh = min(last.score_thresh, floor)
         fixed = transform.fixed_size and tuple(transform.fixed_size)
-        sides = sorted(fixed or (transform.min_size[-1], transform.max_size))
+        side, long_side = sorted(fixed or (transform.min_size[-1], transform.max_size))
         outputs, effort = measured(Dense(model).nested, fixed or MEASURED)
         self.structure = tree_flatten(outputs)[1]
-        optics = Optics(*sides[:2], not fixed, last.detections_per_img, floor, effort=effort)
+        optics = Optics(side, long_side, not fixed, last.detections_per_img, floor, effort=effort)
         red, green, blue = (round(255 * mean) for mean in transform.image_mean)  # its own padding
         framing = Framing(fixed, None if fixed else (red, green, blue))
         self.card = ModelCard(_names(model), optics, framing)
