@@ -29,7 +29,7 @@ class Graph:
     """A Runtime, with its card. One blank look shows the layout of its outputs."""
 
     def __init__(self, path: Path, names_file: str | None, precision: str | None):
-        self.path, model = path, import_openvino().Core().read_model(path)
+        self.path, model = path, graph_file.read_graph(path)
         self._inputs = {_name(port): port.partial_shape for port in model.inputs}
         self._outputs = {_name(port): port.partial_shape for port in model.outputs}
         fixed, notes = self._fixed_size(), graph_file.notes_on(path, model)
@@ -121,7 +121,7 @@ def graph_detector(
         graph = Graph(path, names_file, "f32" if device == "torch-cpu" else None)
     except RuntimeError as error:
         cause = graph_file.cause_of(error)
-        raise ZoomscoutError(f"{path}: OpenVINO cannot load it ({cause})") from error
+        raise ZoomscoutError(f"{path}: OpenVINO cannot run it ({cause})") from error
     digest = fingerprint(graph_file.files_of(path))
     return replace(as_detector(graph.card, graph, classes), digest=digest)
 

@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 import yaml
 
+from zoomscout.detectors.openvino_runtime import import_openvino
 from zoomscout.errors import ZoomscoutError, first_line
 
-SUFFIXES = ".onnx", ".xml"
+READERS = {".onnx": "onnx", ".xml": "ir"}
 PREPROCESSOR = "preprocessor_config.json"
 
 
@@ -28,7 +29,7 @@ class Preprocessor:
 def graph_in(path: Path) -> Path | None:
     """The file, or a folder's only graph. A folder with safetensors weights is of another kind."""
     if not path.is_dir():
-        return path if path.suffix.lower() in SUFFIXES else None
+        return path if path.suffix.lower() in READERS else None
     graphs = [*path.glob("*.onnx"), *(x for x in path.glob("*.xml") if len(files_of(x)) > 1)]
     if not graphs or any(path.glob("*.safetensors")):
         return None
@@ -37,7 +38,17 @@ def graph_in(path: Path) -> Path | None:
     return graphs[0]
 
 
-def cause_of(error: RuntimeError) -> str:
+def read_graph(path: Path) -> Any:
+    # Left to choose, OpenVINO tries a damaged file on every reader, and each logs its own error.
+    readers = import_openvino().frontend.FrontEndManager()
+    reader = readers.load_by_framework(READERS[path.suffix.lower()])
+    try:
+        return reader.convert(reader.load(str(path)))
+    except Exception as error:  # their errors share no other base
+        raise ZoomscoutError(f"{path}: OpenVINO cannot load it ({cause_of(error)})") from error
+
+
+def cause_of(error: Exception) -> str:
     """OpenVINO's errors begin with the places in its source that they passed through."""
     lines = [line.strip() for line in str(error).splitlines() if "src/" not in line]
     return " ".join(filter(None, lines))[:200]
