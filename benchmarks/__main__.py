@@ -6,7 +6,17 @@ from pathlib import Path
 
 import platformdirs
 
-from benchmarks import fine_grained, footprint, peers, promises, scenes, scouting, voc
+from benchmarks import (
+    fine_grained,
+    footage,
+    footprint,
+    long_jobs,
+    peers,
+    promises,
+    scenes,
+    scouting,
+    voc,
+)
 
 PARTS = {
     "budget": promises.budgets,
@@ -22,6 +32,12 @@ TRAINING = {
     "scout-elsewhere": scouting.elsewhere,
     "scout-shares": scouting.by_share,
     "tanks": scouting.own_model,
+    "video": footage.video,
+    "live": footage.live,
+    "live-kdrp": footage.live_kdrp,
+    "raster": long_jobs.raster,
+    "dask": long_jobs.cluster,
+    "resume": long_jobs.resume,
     "voc": voc.table,
     "voc-times": voc.times,
     "voc-ablations": voc.ablations,
@@ -51,6 +67,7 @@ def main() -> None:
         help="where trained models and their features are kept",
     )
     arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
     for part in arguments.only:
         if part in TRAINING:
             TRAINING[part](arguments.data, arguments.work)

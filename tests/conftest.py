@@ -7,6 +7,7 @@ if (WORKER := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_seta
     os.sched_setaffinity(0, CORES[int(WORKER[2:]) % len(CORES) :: 2])
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import zoomscout
@@ -24,11 +25,18 @@ def data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def shared_temp(tmp_path_factory):
+    """One folder for all the workers of a run."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if WORKER else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def export_cache(tmp_path_factory):
+def export_cache(shared_temp):
     """A cache of the tests' own, so that each run exports with the code as it stands."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ZOOMSCOUT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ZOOMSCOUT_CACHE", str(shared_temp / "cache"))
         yield
 
 
@@ -38,7 +46,10 @@ def person_detector():
 
 
 @pytest.fixture(scope="session")
-def model(data, tmp_path_factory):
+def model(data, shared_temp):
     """The default recipe, overfitted to four images."""
-    out = tmp_path_factory.mktemp("model")
-    return zoomscout.train(few_images(data), out, recipe="fast", holdout=0, steps=200, images=1)
+    out = shared_temp / "overfitted"
+    with FileLock(f"{out}.lock"):
+        if not out.exists():
+            zoomscout.train(few_images(data), out, recipe="fast", holdout=0, steps=200, images=1)
+    return out

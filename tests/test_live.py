@@ -31,6 +31,8 @@ PICTURE = scene(SIZE, [SQUARE])
         ("http://cam/video?user=ann&pwd=secret&n=2", "http://cam/video?user=ann&pwd=***&n=2"),
         ("rtsp://cam/user=ann_password=secret_channel=1", "rtsp://cam/user=ann_password=***"),
         ("https://cam/a.m3u8?access_token=secret", "https://cam/a.m3u8?access_token=***"),
+        ("http://cam/a?user=ann@x.org&pwd=se@c;ret", "http://cam/a?user=ann@x.org&pwd=***"),
+        ("srt://cam:9?streamid=ann:secret", "srt://cam:9?streamid=***"),
         ("rtsp:/ann:secret@cam", "rtsp:/cam"),
         ("photos/a@2x.jpg", "photos/a@2x.jpg"),
     ],
@@ -63,7 +65,7 @@ def test_it_reconnects_and_the_password_is_in_no_output(tmp_path):
     )
     with camera(lambda _: PICTURE, frames_a_connection=5) as host:
         line = stand_in_line(
-            "detect", f"http://ann:hunter2@{host}/a?pwd=hunter2", "--out", out, *folders
+            "detect", f"http://ann:x#/hunter2@{host}/a?pwd=hunter2", "--out", out, *folders
         )
         run = subprocess.Popen(
             [*line, "--budget", "1s"], cwd=ROOT, stderr=subprocess.PIPE, text=True

@@ -144,6 +144,25 @@ def test_bands_are_in_natural_order_with_one_stretch(data, tmp_path):
     assert np.array_equal(window, whole[200:264, 300:364])
 
 
+def test_a_raster_with_nothing_on_it_has_a_result(tmp_path):
+    result = Finder(bright)(write_raster(tmp_path / "a.tif", (5000, 400)))
+    assert features(tmp_path / "a.geojson", result) == []
+    assert json.loads((tmp_path / "a.geojson").read_text())["images"][0]["width"] == 5000
+
+
+def test_the_noise_of_an_empty_sea_is_not_stretched_into_objects(tmp_path):
+    sea = np.random.default_rng(0).normal(500, 15, (3, 1000, 1000)).astype(np.uint16)
+    path = write_raster(tmp_path / "a.tif", (1000, 1000), [box := (70, 70, 90, 90)], 5000, sea)
+    assert_boxes(Finder(bright)(path), [box], 1)
+
+
+def test_near_infrared_is_not_taken_for_alpha(tmp_path):
+    values = np.moveaxis(scene((2000, 500), [SQUARE]).clip(min=9), -1, 0)
+    infrared = np.where(values[:1] > 9, 0, np.arange(2000) % 200).astype(np.uint8)
+    path = write_raster(tmp_path / "a.tif", (2000, 500), fill=np.r_[values, infrared])
+    assert_boxes(Finder(bright)(path), [SQUARE], 1)
+
+
 def test_a_black_object_is_not_taken_for_a_gap(tmp_path):
     values = np.moveaxis(255 - scene((2000, 500), [SQUARE]), -1, 0)
     path = write_raster(tmp_path / "a.tif", (2000, 500), fill=values)

@@ -85,7 +85,7 @@ def test_a_span_has_the_frames_that_reading_from_the_start_gives(tmp_path, suffi
     whole = list(Video(path).photos(range(10**9)))
     video = Video(path)
     assert len(whole) == len(video) == 200
-    assert whole[0].time == pytest.approx(0, abs=0.2 if suffix == ".avi" else 0)
+    assert [each.time for each in whole] == pytest.approx(np.arange(200) / 10)
     for span in range(150, 160, 3), range(9, 12), range(190, 10**9):
         photos = list(video.photos(span))
         assert [each.frame for each in photos] == [n for n in range(200) if n in span]
@@ -178,6 +178,12 @@ def test_a_moving_camera_is_followed():
         if n < 8 or n > 32:  # the third comes into view, and is looked at a little later
             assert_boxes(result, expected[: 2 + (n > 8)], 1)
     assert share < 0.2
+
+
+def test_frames_given_as_arrays_are_numbered():
+    results, _, finder = watched([scene(HD, [SQUARE])] * 3)
+    assert [(each.frame, each.time) for each in results] == [(0, 0), (1, 0.1), (2, 0.2)]
+    assert (finder.summary.frames, finder.summary.unaudited) == (3, 0)
 
 
 def test_a_cut_starts_afresh():

@@ -1,6 +1,7 @@
 """The public API: images, videos, streams and rasters in, and a result for each out."""
 
 import hashlib
+import itertools
 import logging
 import math
 import os
@@ -112,7 +113,7 @@ class Finder:
         self.min_score, self.floor = searcher.min_score, searcher.floor
         self._books = Books(searcher.counted, self.floor, self.top)
         self._revised: list[Result] = []
-        self._reopen = Reopener()
+        self._reopen, self._frames = Reopener(), itertools.count()
         self.on_outcome: Callable[[Outcome], None] = lambda _: None
 
     def __call__(self, image: ImageInput, time: float | None = None) -> Result:
@@ -122,7 +123,7 @@ class Finder:
         """
         _require_still(image)
         if time is not None:
-            image = replace(open_photo(image), time=time)
+            image = replace(open_photo(image), frame=next(self._frames), time=time)
         pieces, self._searcher.left = self._reader.pieces(image), None
         if not pieces[0].block and not self._cluster:
             outcome = self._searcher(pieces[0], self._reader.photo(pieces[0]))
@@ -152,7 +153,7 @@ class Finder:
             self.on_outcome(outcome)
             yield from self._books.add(outcome)
         yield from self.revisions(on_error, progress)
-        yield from self._results(self._counted(plan, on_error), on_error, progress)
+        yield from self._results(self._counted(plan), on_error, progress)
 
     def revisions(
         self, on_error: OnError = None, progress: Progress | None = None
@@ -187,8 +188,8 @@ class Finder:
     def scout(self) -> Scout | None:
         return self._searcher.scout
 
-    def _counted(self, plan: Plan, on_error: OnError) -> Iterator[Piece]:
-        for piece in plan.pieces(on_error):
+    def _counted(self, plan: Plan) -> Iterator[Piece]:
+        for piece in plan.pieces():
             self._searcher.left = plan.left
             yield piece
 

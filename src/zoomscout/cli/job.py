@@ -1,15 +1,17 @@
 """What `detect` and `propose` share: inputs in; lines, files and pictures out."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
 from typer import Exit
 
+from zoomscout.boxes import Pixels, Region, Size
 from zoomscout.cli.terminal import complain, progress_bar
 from zoomscout.errors import ImageError
 from zoomscout.results import Result
@@ -28,6 +30,17 @@ class Folder(Protocol):
     def write(self, result: Result, source: Picture) -> None: ...
 
 
+@dataclass
+class _Deferred:
+    """Most results need no pixels, and those of a resumed run would have to be decoded again."""
+
+    size: Size
+    open: Callable[[], Picture]
+
+    def read(self, region: Region, size: Size) -> Pixels:
+        return self.open().read(region, size)
+
+
 class Job:
     """Making one checks the paths, which is quicker to fail than loading a model.
 
@@ -41,7 +54,6 @@ class Job:
         self.folders: list[Folder] = []
         self.broken = 0
         self.status: Callable[[str], None] = lambda _: None
-        self._begun = all(folder.exists() for folder in folders)
         self._stack = ExitStack()
 
     def draw_into(self, folder: Path, draw: Draw) -> None:
@@ -53,7 +65,8 @@ class Job:
             complain(f"skipped {error}" if len(self.inputs) > 1 else error)
 
         # A service manager stops a run this way, and its files should close as after Ctrl-C.
-        signal.signal(signal.SIGTERM, lambda *_: os.kill(os.getpid(), signal.SIGINT))
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's & turns it off
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         with self._stack as stack:
             if self.file:
                 stack.enter_context(self.file)
@@ -70,12 +83,12 @@ class Job:
             raise Exit(1)
 
     def _write(self, result: Result, picture_of: Callable[[Result], Picture]) -> None:
-        """The line comes last, so a result that has one needs nothing more after a kill."""
-        done = self._begun and result.frame is None and self.file and self.file.holds(result)
+        """The line comes last, so that a result which has one was drawn as it now stands."""
+        picture = _Deferred((result.width, result.height), cache(partial(picture_of, result)))
         try:
-            if self.folders and not done:
-                picture = picture_of(result)
-                for folder in self.folders:
+            for folder in self.folders:
+                drawn = isinstance(folder, Drawings) and folder.has(result)
+                if not (drawn and self.file and self.file.holds(result)):
                     folder.write(result, picture)
         except ImageError as error:
             self.broken += 1

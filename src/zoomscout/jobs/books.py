@@ -43,7 +43,7 @@ class Books:
         if block:
             mosaic = self._mosaic_for(result, block)
             mosaic.add(block.region, outcome)
-            if not (whole := mosaic.result(*self._selection)):
+            if (whole := mosaic.result(*self._selection)) is None:
                 return
             result = whole
         if result.coverage.revised and (entry := self._replaceable.pop(result.image, None)):

@@ -47,7 +47,9 @@ class Cluster:
         except (OSError, ValueError, TypeError, RuntimeError):
             raise ZoomscoutError(f"{redacted(address)}: no Dask scheduler answers there") from None
         model, scout = _absolute(settings.model), _absolute(settings.scout)
-        self._settings = replace(settings, model=model, scout=scout, teach=False)
+        self._settings = replace(
+            settings, model=model, scout=scout, teach=False, reader=replace(settings.reader)
+        )
         self._job = uuid.uuid4().hex
 
     def outcomes(self, pieces: Iterable[Piece], auto: Auto) -> Iterator[Outcome | Failure]:
@@ -124,6 +126,6 @@ def _search(job: str, settings: Settings, piece: Piece, evidence: Evidence) -> R
             _searchers[job] = Searcher(settings)
         searcher = _searchers[job]
         searcher.auto.evidence = evidence
-        outcomes = list(searcher.outcomes([piece]))
+        outcomes = list(searcher.outcomes([piece], keep_open=True))
         after = searcher.auto.evidence
         return outcomes, after.without(evidence.trials), {*evidence.trials} - {*after.trials}

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from zoomscout.errors import ImageError
 from zoomscout.jobs.outcome import Outcome
-from zoomscout.sources.files import OnError, raise_or_pass
 from zoomscout.sources.photo import ImageInput
 from zoomscout.sources.pieces import Block, Piece, Reader
 
@@ -32,7 +31,7 @@ class Plan:
         else:
             self._last_frames[outcome.result.image] = outcome.result.frame
 
-    def pieces(self, on_error: OnError) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[Piece]:
         for image in self._images:
             self._inputs = self._inputs and self._inputs - 1
             path = os.fspath(image) if isinstance(image, str | os.PathLike) else None
@@ -41,8 +40,7 @@ class Plan:
                     x for x in self._reader.pieces(image) if (path, x.block) not in self._done
                 ]
             except ImageError as error:
-                raise_or_pass(on_error, error)
-                continue
+                pieces = [Piece(str(path), error=error)]
             for self._blocks, piece in zip(reversed(range(len(pieces))), pieces, strict=True):
                 if (frames := piece.frames) and path in self._last_frames:
                     piece = replace(

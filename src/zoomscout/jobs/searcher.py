@@ -77,9 +77,13 @@ class Searcher:
             effort = self.detector.optics.effort
             self._apprentice = Apprentice(school, effort) if effort else None
 
-    def outcomes(self, pieces: Iterable[Piece]) -> Iterator[Outcome | Failure]:
+    def outcomes(
+        self, pieces: Iterable[Piece], keep_open: bool = False
+    ) -> Iterator[Outcome | Failure]:
+        """`keep_open` is for calls that follow each other on the same files."""
+        reader = self.settings.reader if keep_open else replace(self.settings.reader)
         previous = None
-        for piece, photo in read_ahead(pieces, replace(self.settings.reader)):
+        for piece, photo in read_ahead(pieces, reader):
             if piece is not previous and piece.frames:
                 self._watch.forget()  # so that a span's results do not depend on what came before
             previous = piece

@@ -1,8 +1,7 @@
 """Decode the next photo, frame or block while this one is searched."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 from zoomscout.errors import ImageError
 from zoomscout.sources.photo import Photo
@@ -16,23 +15,21 @@ def read_ahead(pieces: Iterable[Piece], reader: Reader) -> Iterator[Read]:
     with ThreadPoolExecutor(1) as pool:
         ready: Read | None = None
         for piece in pieces:
-            with closing(reads := _reads(piece, reader)):
-                if not piece.is_stored:
-                    yield from [ready] if ready else []
-                    ready = None
-                    yield from reads
-                while piece.is_stored:
-                    following = pool.submit(next, reads, None)
-                    try:
-                        yield from [ready] if ready else []
-                    finally:
-                        ready = following.result()
-                    if not ready or piece.frames is None:
-                        break
+            reads = _reads(piece, reader)
+            if not piece.is_stored:
+                yield from [ready] if ready else []
+                ready = None
+                yield from reads
+            while piece.is_stored:
+                following = pool.submit(next, reads, None)
+                yield from [ready] if ready else []
+                ready = following.result()
+                if not ready or piece.frames is None:
+                    break
         yield from [ready] if ready else []
 
 
-def _reads(piece: Piece, reader: Reader) -> Generator[Read, None, None]:
+def _reads(piece: Piece, reader: Reader) -> Iterator[Read]:
     try:
         for photo in reader.photos(piece):
             yield piece, photo

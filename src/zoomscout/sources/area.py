@@ -56,12 +56,16 @@ def area_of(given: AreaInput) -> Area:
     name = given if isinstance(given, str | PathLike) else "the area"
     try:
         area = _read(given)
+    except OSError as error:
+        raise ZoomscoutError(f"{name}: {error.strerror}") from error
     except (ValueError, TypeError, KeyError, AttributeError, shapely.errors.ShapelyError) as error:
         raise ZoomscoutError(f"{name}: not a polygon or a mask ({first_line(error)})") from error
     parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(area.shape)))
     shape = shapely.union_all([part for part in parts if part.area > 0])
     if shape.is_empty:
         raise ZoomscoutError(f"{name}: encloses nothing")
+    if not area.crs and shape.area < 1:
+        raise ZoomscoutError(f"{name}: under a pixel in size; give map coordinates as GeoJSON")
     return Area(shape, area.crs, area.size)
 
 

@@ -12,6 +12,7 @@ from zoomscout.errors import ZoomscoutError
 COLOURS = "red", "green", "blue"
 MOST_UNNAMED = 4  # bands, of which the first three are taken for the colours
 PERCENTILES, HEADROOM = (0.5, 99.9), 2.5
+OVER_NOISE = 25  # the least span, in usual differences between neighbouring pixels
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,15 @@ def bands_of(dataset: Any, wanted: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def stretch_of(values: np.ndarray) -> tuple[float, float]:
-    """One for all bands, which keeps their colours in balance.
+    """One for all bands, which keeps their colours in balance. `values` are in rows.
 
     Zeros are left out, as they are an untagged collar more often than they are ground.
     """
     shown = values[values != 0]
     low, high = np.percentile(shown, PERCENTILES).tolist() if shown.size else (0.0, 1.0)
     if low < high:
-        return low, high
+        # Where objects are rare, the percentiles span only the ground's noise.
+        return low, max(high, low + OVER_NOISE * float(np.median(np.abs(np.diff(shown)))))
     # Of one value alone: it is either all that there is to see, or the ground for rare objects.
     return min(0, 2 * low), abs(high) * (1 if shown.size < values.size else HEADROOM)
 

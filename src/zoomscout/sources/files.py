@@ -13,7 +13,7 @@ from zoomscout.sources.addresses import is_address, redacted
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif"}
-    | {".avif", ".bmp", ".gif", ".jp2", ".ppm", ".pgm"}
+    | {".avif", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".btf", ".gtiff"}
 )
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}

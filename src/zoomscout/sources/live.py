@@ -12,16 +12,18 @@ from typing import Any
 import av
 
 from zoomscout.errors import ImageError
-from zoomscout.sources.addresses import redacted
+from zoomscout.sources.addresses import escaped, redacted
 from zoomscout.sources.frames import displayed, video_track
 from zoomscout.sources.photo import Photo
 
 TIMEOUTS = 10, 5  # seconds to connect, and of silence that count as a break
+PLAYLIST_TIMEOUTS = 10, 30  # HLS is silent until its next segment
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 4  # seconds between tries
 OPTIONS = {
     "protocol_whitelist": "rtp,srtp,rtmp,rtmps,http,https,httpproxy,tls,tcp,udp,srt,crypto",
     "rtsp_transport": "tcp",  # a lost packet over UDP smears the picture until the next key frame
     "analyzeduration": "500000",
+    "live_start_index": "-1",
     "tls_verify": "1",
 }
 
@@ -34,7 +36,7 @@ class Live:
     """A thread decodes every frame, since each needs the one before, and keeps only the last."""
 
     def __init__(self, address: str):
-        self._address, self.name = address, redacted(address)
+        self._address, self.name = escaped(address), redacted(address)
         self._newest: tuple[int, float, Any, Any] | None = None
         self._arrived, self._stopped = threading.Condition(), threading.Event()
 
@@ -67,7 +69,7 @@ class Live:
                 self._address,
                 format="v4l2" if device else None,
                 container_options=options,
-                timeout=TIMEOUTS,
+                timeout=PLAYLIST_TIMEOUTS if ".m3u8" in self._address else TIMEOUTS,
             )
         except av.FFmpegError as error:  # whose own text holds the address
             cause = "no answer" if isinstance(error, av.ExitError) else error.strerror
@@ -80,7 +82,8 @@ class Live:
         count, pause = 0, FIRST_PAUSE
         while True:
             with container:
-                for frame in self._frames(container, track):
+                kind, frames = container.format.name, self._frames(container, track)
+                for frame in self._paced(frames) if kind == "hls" else frames:
                     with self._arrived:
                         self._newest = (
                             count,
@@ -90,7 +93,7 @@ class Live:
                         )
                         self._arrived.notify()
                     count, pause = count + 1, FIRST_PAUSE
-            if not self._stopped.is_set():
+            if not (self._stopped.is_set() or kind.endswith(("_pipe", "image2"))):  # a snapshot
                 log.warning("%s broke off; connecting again.", self.name)
             while not self._stopped.wait(pause):
                 pause = min(2 * pause, LONGEST_PAUSE)
@@ -101,6 +104,15 @@ class Live:
                     continue
             else:
                 return
+
+    def _paced(self, frames: Iterator[Any]) -> Iterator[Any]:
+        """A segment's frames come all at once, and would be dropped but for the last."""
+        offset = -math.inf  # from a frame's time to the clock
+        for frame in frames:
+            now = time.monotonic() - (frame.time or 0)
+            offset = now if abs(offset - now) > PLAYLIST_TIMEOUTS[1] else offset
+            self._stopped.wait(offset - now)
+            yield frame
 
     def _frames(self, container: Any, track: Any) -> Iterator[Any]:
         try:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 300_000_000
-RASTER_SUFFIXES = ".tif", ".tiff", ".vrt"
+RASTER_SUFFIXES = ".tif", ".tiff", ".btf", ".gtiff", ".vrt", ".jp2"
 FULL_SCALES = (1, 255, 4095, 65535)
 # Naming the formats keeps Pillow from handing a misnamed file to an outside program, as for EPS.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -141,7 +141,12 @@ def as_raster(path: str, rendering: Rendering | None = None) -> "Raster | None":
         with suppress(ImageError), _opened(path):  # a misnamed photo
             return None
         raise
-    return None if raster.is_plain and math.prod(raster.size) <= MAX_PIXELS else raster
+    if raster.is_plain and math.prod(raster.size) <= MAX_PIXELS:
+        return None
+    if not raster.georeference:
+        with suppress(ImageError), _opened(path) as opened:  # GDAL would not turn it
+            return raster if opened.getexif().get(ExifTags.Base.Orientation, 1) == 1 else None
+    return raster
 
 
 def read_header(path: Path) -> tuple[Size, int]:

@@ -44,12 +44,13 @@ class Block:
 
 @dataclass(frozen=True)
 class Piece:
-    """`revised` asks for a search of the whole, after a failed audit."""
+    """`revised` asks for a whole search, after a failed audit. `error` is raised in its turn."""
 
     image: ImageInput
     block: Block | None = None
     frames: range | None = None
     revised: bool = False
+    error: ImageError | None = None
 
     @property
     def is_stored(self) -> bool:
@@ -100,6 +101,8 @@ class Reader:
 
     def photos(self, piece: Piece) -> Iterator[Photo]:
         """Black outside the area."""
+        if piece.error:
+            raise piece.error
         for photo in self._whole(piece):
             if piece.is_stored and (photo.has_gaps or photo.frame is not None or self.area):
                 own = None if photo.frame is None else range(photo.frame, photo.frame + 1)

@@ -19,6 +19,7 @@ from zoomscout.sources.bands import Rendering, bands_of, stretch_of, to_rgb
 from zoomscout.sources.georeference import Georeference
 
 MAX_PIXELS = 10**12
+DRIVERS = {".vrt": "VRT", ".jp2": "JP2OpenJPEG"}
 CACHE_BYTES = 128 * 2**20  # GDAL's own default is a share of the machine's memory
 SAMPLES, SAMPLE_SIDE = 16, 64  # windows along each side, and their pixels, for the stretch
 STRIP_PIXELS = 4_000_000  # converted at once
@@ -31,7 +32,7 @@ class Raster:
         self.path, self.wanted = path, wanted or Rendering()
         with self._reading(), warnings.catch_warnings(action="ignore"):  # of no georeference
             # Naming the driver keeps a misnamed file from being taken for a web service.
-            driver = "VRT" if path.lower().endswith(".vrt") else "GTiff"
+            driver = DRIVERS.get(Path(path).suffix.lower(), "GTiff")
             self._dataset: Any = rasterio.open(Path(path).absolute(), driver=driver)
         dataset = self._dataset
         self.size: Size = dataset.width, dataset.height
@@ -52,7 +53,7 @@ class Raster:
         deep = dataset.count > 1 and dataset.dtypes[0] not in ("uint8", "uint16")
         unnamed = dataset.count > 1 and ColorInterp.undefined in dataset.colorinterp[:3]
         special = mapped or deep or unnamed or dataset.count > 4 or dataset.nodata is not None
-        return dataset.driver == "GTiff" and not special and self.wanted == Rendering()
+        return dataset.driver != "VRT" and not special and self.wanted == Rendering()
 
     @cached_property
     def rendering(self) -> Rendering:
@@ -94,13 +95,21 @@ class Raster:
             masks.append((values != nodata).any(0))
         if values.dtype.kind == "f":
             masks.append(np.isfinite(values).any(0))
-        if ColorInterp.alpha in dataset.colorinterp:
-            alpha = dataset.colorinterp.index(ColorInterp.alpha) + 1
-            if alpha not in bands:  # a fourth band of near infrared is often mislabelled
-                masks.append(dataset.read(alpha, out_shape=shape, **place) > 0)
-        elif MaskFlags.per_dataset in dataset.mask_flag_enums[bands[0] - 1]:
+        if self._alpha and self._alpha not in bands:
+            masks.append(dataset.read(self._alpha, out_shape=shape, **place) > 0)
+        elif dataset.mask_flag_enums[bands[0] - 1] == [MaskFlags.per_dataset]:
             masks.append(dataset.read_masks(bands[0], out_shape=shape, window=window) > 0)
         return values, np.logical_and.reduce(masks) if masks else None
+
+    @cached_property
+    def _alpha(self) -> int | None:
+        """GDAL calls any fourth 8-bit band alpha, though it is often near infrared."""
+        if ColorInterp.alpha not in self._dataset.colorinterp:
+            return None
+        band: int = self._dataset.colorinterp.index(ColorInterp.alpha) + 1
+        values = self._dataset.read(band, out_shape=(2 * SAMPLES, 2 * SAMPLES))
+        opaque = (values == values.max()) & (values >= 255)
+        return band if opaque.sum() >= np.count_nonzero(values) / 2 or values.max() == 1 else None
 
     def _sample(self, bands: tuple[int, ...]) -> np.ndarray:
         """The valid values in a grid of windows; a finer one if they are few, as on a corridor."""

@@ -77,19 +77,16 @@ class Video:
 
     def _decode(self, first: int) -> Iterator[tuple[int, float, Any]]:
         with self._opened() as (container, track):
-            step, origin = 1 / float(track.guessed_rate or 25), (container.start_time or 0) / 1e6
             if first and self._seeks and self._stamps:
                 # One key frame further back, as frames shown just after a key frame may need it.
                 container.seek(self._stamps[max(0, min(first, len(self)) - 16)], stream=track)
-            count, seconds, end = 0, -step, 0.0
-            for frame in self._frames(container, track):
-                seconds = seconds + step if frame.time is None else frame.time - origin
-                end = seconds + max(step, float((frame.duration or 0) * (track.time_base or 0)))
+            end, timed = None, _timed(self._frames(container, track), container, track)
+            for count, (seconds, frame) in enumerate(timed):
                 number = bisect.bisect_left(self._stamps, frame.pts) if self._seeks else count
                 yield number, round(seconds, 6), frame
-                count += 1
+                end = seconds + float((frame.duration or 0) * track.time_base)
             stated = _stated_seconds(container, track)
-            if not count:
+            if end is None:
                 self._damage = "no frame of it can be decoded"
             elif end < stated - SHORTFALL or (
                 self._seeks and self._lacks_packets(container, track)
@@ -127,6 +124,19 @@ class Video:
         except av.FFmpegError as error:
             cause = error.strerror if isinstance(error, OSError) else "not a video, or cut off"
             raise ImageError(f"{self.path}: {cause}") from error
+
+
+def _timed(frames: Iterator[Any], container: Any, track: Any) -> Iterator[tuple[float, Any]]:
+    """Seconds from the start. They go on where stamps go back, as in joined recordings."""
+    # AVI has only the times of decoding, which are late by the decoder's delay.
+    is_avi, step = container.format.name == "avi", 1 / float(track.guessed_rate or 25)
+    origin, last = (container.start_time or 0) / av.time_base, None
+    for frame in frames:
+        stamp, expected = frame.dts if is_avi else frame.pts, 0.0 if last is None else last + step
+        seconds = expected if stamp is None else float(stamp * track.time_base) - origin
+        if is_avi if last is None else seconds <= last:
+            origin, seconds = origin + seconds - expected, expected
+        yield (last := seconds), frame
 
 
 def _stated_seconds(container: Any, track: Any) -> float:

@@ -27,6 +27,9 @@ class Drawings:
         self._paths, self._draw = picture_paths(inputs, folder), draw
         self._video: VideoFile | None = None
 
+    def has(self, result: Result) -> bool:
+        return result.frame is None and self._paths[str(result.image)].exists()
+
     def write(self, result: Result, source: Picture) -> None:
         name, picture = str(result.image), self._draw(source, result)
         path = self._paths[name]
