@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from benchmarks.coco_reference import coco_scorer
 from benchmarks.scenes import Scenes
 from zoomscout import Detections
-from zoomscout.evaluation.coco_metrics import coco_scorer, detection_cap
+from zoomscout.evaluation.coco_metrics import detection_cap
 from zoomscout.evaluation.matching import Outcomes, pool
 
 RESAMPLES = 1000

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.coco_reference import coco_scorer
 from tests.helpers import assert_one_line, command
 from tests.test_datasets import coco, put
 from zoomscout import Detections, ZoomscoutError, evaluate
 from zoomscout.comparing import observe
 from zoomscout.datasets.dataset import Dataset, Label, Sample
-from zoomscout.evaluation.coco_metrics import coco_scorer
 from zoomscout.evaluation.comparison import Observation, analyse
 from zoomscout.evaluation.predictions import read_predictions
 

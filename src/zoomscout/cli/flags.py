@@ -20,7 +20,7 @@ Bands = Annotated[
 Stretch = Annotated[
     str | None, Option(metavar="LOW,HIGH", help="A raster's values for black and white.")
 ]
-Dataset = Annotated[Path, Argument(help="A folder or file in COCO, VOC, YOLO, CUB or UEC layout.")]
+Dataset = Annotated[Path, Argument(help="Labels in COCO, VOC, YOLO, CVAT, CUB or UEC layout.")]
 ScoredSplit = Annotated[str | None, Option(help="[default: the one held out from training]")]
 MetricName = Annotated[
     Metric, Option(help="voc07 is 11-point AP; voc is all-point; accuracy is TP/(TP+FP+FN).")

@@ -37,15 +37,18 @@ def _coco_list(entries: list[Any], dataset: Dataset) -> list[Record]:
 
 def _pair(by_image: dict[str, Detections], dataset: Dataset, path: Path) -> list[Detections]:
     """Results may come from another folder or machine, so the longest common ending decides."""
-    by_name = defaultdict(list)
+    by_ending = defaultdict(list)
     for index, sample in enumerate(dataset.samples):
-        by_name[sample.path.name].append((index, sample.path.absolute().parts))
+        parts = sample.path.absolute().parts
+        for start in range(len(parts)):
+            by_ending[parts[start:]].append(index)
     claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
     for image in by_image:
-        name = as_path(image)
-        shared = [(_common_ending(name.parts, parts), index) for index, parts in by_name[name.name]]
-        if best := _only_best(shared, f"{image} could be any of several labelled images"):
-            claims[best[1]].append((best[0], image))
+        parts = as_path(image).parts
+        if ending := next((parts[n:] for n in range(len(parts)) if parts[n:] in by_ending), None):
+            if len(by_ending[ending]) > 1:
+                raise ValueError(f"{image} could be any of several labelled images")
+            claims[by_ending[ending][0]].append((len(ending), image))
     if not claims:
         raise ZoomscoutError(f"{path}: none of its images is in the data set")
     if missing := len(dataset.samples) - len(claims):
@@ -63,11 +66,6 @@ def _pair(by_image: dict[str, Detections], dataset: Dataset, path: Path) -> list
 
 def _different_files(a: Path, b: Path) -> bool:
     return a.is_file() and b.is_file() and a.stat().st_size != b.stat().st_size
-
-
-def _common_ending(a: tuple[str, ...], b: tuple[str, ...]) -> int:
-    pairs = list(zip(reversed(a), reversed(b), strict=False))
-    return next((count for count, (x, y) in enumerate(pairs) if x != y), len(pairs))
 
 
 def _only_best(ranked: list[tuple[int, Any]], ambiguity: str) -> tuple[int, Any] | None:

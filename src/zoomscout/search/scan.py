@@ -124,14 +124,27 @@ class Scan:
         full = (found.scores >= FULL_SCORE).sum() >= FULL_SHARE * self.layout.optics.capacity
         if classes := self._observer.classes:
             found = found[np.array([x.casefold() in classes for x in found.labels.tolist()], bool)]
+        if len(sheet.slots) == 1:
+            yield Look(sheet.windows[0], _in_image(found, *sheet.slots, *sheet.windows), bool(full))
+            return
         slots = boxes.as_boxes(sheet.slots)
-        homes = boxes.area(boxes.intersection(found.boxes[:, None], slots)).argmax(1)
-        for index, (window, slot) in enumerate(zip(sheet.windows, slots, strict=True)):
-            own, stretch = found[homes == index], np.tile(window.size / boxes.sides(slot), 2)
-            if len(slots) > 1 and window.region != self.layout.whole.region:
+        homes = boxes.shared_area(found.boxes[:, None], slots).argmax(1)
+        for index, (window, slot) in enumerate(zip(sheet.windows, sheet.slots, strict=True)):
+            own = found[homes == index]
+            if window.region != self.layout.whole.region:
                 own.boxes -= np.tile(self.patch_offset, 2) * (
-                    boxes.clearance(own.boxes, slot) > EDGE
+                    boxes.clearance(own.boxes, slots[index]) > EDGE
                 )
-            moved = (own.boxes - np.tile(slot[:2], 2)) * stretch + np.tile(window.box[:2], 2)
-            own.boxes = boxes.intersection(moved, window.box)
-            yield Look(window, own[boxes.area(own.boxes) > 0], bool(full))
+            yield Look(window, _in_image(own, slot, window), bool(full))
+
+
+def _in_image(found: Detections, slot: Region, window: Window) -> Detections:
+    """From the slot in which the detector saw `window`, and clipped to it."""
+    (left, top, right, bottom), (x1, y1, x2, y2) = slot, window.region
+    across, down = (x2 - x1) / (right - left), (y2 - y1) / (bottom - top)
+    origin, stretch, near, far = np.array(
+        [(left, top) * 2, (across, down) * 2, (x1, y1) * 2, (x2, y2) * 2]
+    )
+    moved = np.minimum(np.maximum((found.boxes - origin) * stretch + near, near), far)
+    shown = (moved[:, 2] > moved[:, 0]) & (moved[:, 3] > moved[:, 1])
+    return Detections(moved[shown], found.scores[shown], found.labels[shown])

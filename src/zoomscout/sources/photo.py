@@ -91,6 +91,9 @@ class Photo:
         """A copy of `region`, resized to `size`."""
         x1, y1, x2, y2 = region
         crop = self.pixels[y1:y2, x1:x2]
+        # OpenCV averages by exactly two several times faster than by any other factor.
+        while all(n % 2 == 0 and n >= 4 * m for n, m in zip(crop.shape[1::-1], size, strict=True)):
+            crop = np.asarray(cv2.resize(crop, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
         # Averaging keeps a few-pixel object that plain interpolation would step over.
         method = cv2.INTER_AREA if size[0] < x2 - x1 else cv2.INTER_LINEAR
         return np.asarray(cv2.resize(crop, size, interpolation=method), dtype=np.uint8)

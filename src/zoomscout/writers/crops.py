@@ -9,6 +9,7 @@ from PIL import Image
 
 from zoomscout.results import Result
 from zoomscout.search.scan import Source
+from zoomscout.sources.addresses import is_address
 from zoomscout.writers.ledger import Ledger
 from zoomscout.writers.naming import safe_name
 
@@ -24,6 +25,8 @@ class Crops:
         self._ledger = Ledger(Path(folder), "crops", inputs)
 
     def write(self, result: Result, source: Source) -> None:
+        if is_address(result.image) and not len(result):  # nothing to replace, and no end of them
+            return
         owner = self._ledger.owner_of(result)
         names = (
             f"{safe_name(label)}/{owner}_{number}.png"

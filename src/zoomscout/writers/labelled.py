@@ -11,7 +11,7 @@ from PIL import Image
 
 from zoomscout.results import Result
 from zoomscout.search.scan import Source
-from zoomscout.sources.files import IMAGE_SUFFIXES, files_under
+from zoomscout.sources.files import IMAGE_SUFFIXES, SIGNATURE, files_under
 from zoomscout.writers.ledger import Ledger
 from zoomscout.writers.safe_files import drafted
 
@@ -66,5 +66,7 @@ def _link(image: Path, link: Path) -> None:
 
 def _jpeg(result: Result, source: Source) -> bytes:
     size, file = (result.width, result.height), io.BytesIO()
-    Image.fromarray(source.read((0, 0, *size), size)).save(file, "JPEG", quality=95, subsampling=0)
+    frame = Image.fromarray(source.read((0, 0, *size), size))
+    # Signed as ours, so that a search of the folder around it does not take it for a photo.
+    frame.save(file, "JPEG", quality=95, subsampling=0, comment=SIGNATURE + b"00000000")
     return file.getvalue()
