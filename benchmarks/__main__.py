@@ -40,7 +40,7 @@ TRAINING = {
     "raster": long_jobs.raster,
     "dask": long_jobs.cluster,
     "resume": long_jobs.resume,
-    "yolo": own_detector.yolo,
+    "own-detector": own_detector.yolo,
     "overhead": overhead.around_a_detector,
     "by-pixels": overhead.by_pixels,
     "by-boxes": overhead.by_boxes,

@@ -1,6 +1,5 @@
 """Scouts: taught on `train` without its labels, and scored on `val`."""
 
-import shutil
 import tempfile
 from contextlib import closing
 from dataclasses import replace
@@ -19,7 +18,6 @@ from benchmarks.systems import Band, Ours, Slicer, System, print_table, side_by_
 from benchmarks.trainings import trained
 from zoomscout import Detector, Finder, boxes, load_detector
 from zoomscout.cues.covering import led_to
-from zoomscout.detectors.cache import cache_folder
 from zoomscout.search.sheets import glance
 from zoomscout.search.windows import Window
 from zoomscout.sources.photo import open_photo
@@ -138,7 +136,6 @@ def _scout(name: str, data: Path, work: Path, again: bool = False) -> Path:
     path = work / f"{name}.safetensors"
     if again or not path.exists():
         path.unlink(missing_ok=True)
-        shutil.rmtree(cache_folder() / "tiling", ignore_errors=True)  # or it would not be timed
         label = sets.load(data, name).label
         print(f"\n{zoomscout.teach(data / name / 'train', path, classes=label, labels=False)}")
     return path

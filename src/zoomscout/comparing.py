@@ -140,7 +140,7 @@ def as_contender(
 def _model(
     name: str, dataset: Dataset, selection: Selection, by_count: bool, device: str
 ) -> Contender:
-    classes = shared_classes(class_names(name), dataset.classes)
+    classes = shared_classes(class_names(name, dataset.classes), dataset.classes)
     if trained := load_model(name, device):
         if selection.of_all_classes:
             classes = list(trained.card.classes)

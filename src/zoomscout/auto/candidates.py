@@ -90,7 +90,8 @@ class Scouting:
 
     def search(self, scan: Scan, reach: int, sweep: Sweep) -> None:
         scan.patch_offset = self.scout.card.offset
-        search_peaks(scan, self._peaks_in(scan), self.thresholds[reach], self.scout.card.packed)
+        with scan.seeing_by(self.scout.detector):
+            search_peaks(scan, self._peaks_in(scan), self.thresholds[reach], self.scout.card.packed)
 
     def test(
         self, scan: Scan, box: Floats, survey: Window, reports: Reports

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ import safetensors.numpy
 from zoomscout.auto.appearance import Appearance
 from zoomscout.auto.evidence import Evidence, Trial
 from zoomscout.detectors.base import Detector
+from zoomscout.detectors.eight_bit import Ranges, faster
 from zoomscout.detectors.spotter import Spotter
 from zoomscout.errors import ZoomscoutError, first_line
 from zoomscout.networks.design import Blueprint
@@ -41,6 +42,8 @@ class ScoutCard:
     found_again: float
     trials: tuple[Trial, ...]
     blueprint: Blueprint
+    own_ranges: Ranges = field(default_factory=dict)
+    detector_ranges: Ranges = field(default_factory=dict)
 
     def classes_for(self, wanted: Sequence[str]) -> list[str]:
         """Those wanted, or else its own."""
@@ -64,8 +67,11 @@ class ScoutCard:
 
 @dataclass(frozen=True)
 class Scout:
+    """`detector` is the one for the looks that it leads to: its teacher, perhaps in 8 bits."""
+
     card: ScoutCard
     spotter: Spotter
+    detector: Detector
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Whole or not at all."""
@@ -105,4 +111,5 @@ def read_scout(path: str | os.PathLike[str]) -> tuple[ScoutCard, dict[str, np.nd
 def load_scout(path: str | os.PathLike[str], detector: Detector, device: str) -> Scout:
     card, weights = read_scout(path)
     card.check(detector)
-    return Scout(card, Spotter(card.blueprint, weights, card.scale, device))
+    spotter = Spotter(card.blueprint, weights, card.scale, device).in_eight_bits(card.own_ranges)
+    return Scout(card, spotter, faster(detector, card.detector_ranges))

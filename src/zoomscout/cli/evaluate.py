@@ -73,7 +73,7 @@ def evaluate(
         if missing := [path for path in paths if not path.is_file()]:
             raise ZoomscoutError(f"{missing[0]}: no such image ({len(missing)} are missing)")
         model = model or DEFAULT_MODEL
-        shared = scores.shared_classes(class_names(model), labelled.classes)
+        shared = scores.shared_classes(class_names(model, labelled.classes), labelled.classes)
         own_floor = trained_folder(model)
         finder = Finder(
             model,

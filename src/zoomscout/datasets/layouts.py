@@ -28,7 +28,7 @@ def is_labelled(path: Path) -> bool:
     if path.is_file():
         return path.suffix.lower() in (".json", ".xml") or is_yaml(path)
     try:
-        return bool(_read(path, next(iter(splits_of(path)), None)).classes)
+        return any(x.labels for x in _read(path, next(iter(splits_of(path)), None)).samples)
     except ZoomscoutError:
         return False
 

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from zoomscout.detectors.selection import Selection
 from zoomscout.errors import ZoomscoutError
 from zoomscout.search.windows import Optics
 from zoomscout.sources.photo import Photo
+
+if TYPE_CHECKING:
+    from zoomscout.detectors.eight_bit import Exported
 
 Predict = Callable[[list[Pixels]], Sequence[Detections]]
 
@@ -24,7 +28,7 @@ class Detector:
     `selection` is the model's own choice of boxes to report. `fit_budget`, given an image and the
     seconds for one, returns a `predict` that keeps to them, for a model that can trade accuracy
     for time. A scout knows its teacher by `digest`, of the weights, or else by `name`. `scout` is
-    the file of one that comes with the model.
+    the file of one that comes with the model. `exported` is for one that runs on OpenVINO.
     """
 
     predict: Predict
@@ -35,6 +39,7 @@ class Detector:
     name: str = "a detector without a name"
     digest: str | None = None
     scout: Path | None = None
+    exported: "Exported | None" = None
 
     def __call__(self, crops: list[Pixels]) -> Sequence[Detections]:
         results = self.predict(crops)

@@ -1,14 +1,38 @@
-"""Run an exported network's convolutions in 8-bit integers, over the ranges seen on given scenes."""
+"""Run an exported network's convolutions in 8-bit integers, over the ranges seen on some scenes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from zoomscout.boxes import Pixels
+from zoomscout.detectors.base import Detector, Predict
 from zoomscout.detectors.openvino_runtime import OpenVinoRuntime, import_openvino
 
 Ranges = Mapping[str, tuple[float, float]]  # of each convolution's input, by its name
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A detector's `predict`, the runtime that it uses, and how to make it use another."""
+
+    predict: Predict
+    runtime: OpenVinoRuntime
+    on_runtime: Callable[[OpenVinoRuntime], Predict]
+
+
+def exported_of(detector: Detector) -> Exported | None:
+    """None also if its `predict` has been replaced, as by a wrapper."""
+    exported = detector.exported
+    return exported if exported and exported.predict is detector.predict else None
+
+
+def faster(detector: Detector, ranges: Ranges) -> Detector:
+    """In 8 bits, as far as that can be had."""
+    if not (ranges and (exported := exported_of(detector))):
+        return detector
+    return replace(detector, predict=exported.on_runtime(in_eight_bits(exported.runtime, ranges)))
 
 
 class Gauge(OpenVinoRuntime):

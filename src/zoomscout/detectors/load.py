@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from zoomscout.detectors import cache, hugging_face
 from zoomscout.detectors.base import Detector, Predict, split_classes
 from zoomscout.detectors.card import as_detector
+from zoomscout.detectors.eight_bit import Exported
 from zoomscout.detectors.graph import graph_detector
 from zoomscout.detectors.graph_file import graph_in
 from zoomscout.detectors.model_folder import parse_changes, read_card, split_changes, trained_folder
@@ -91,7 +92,11 @@ def _on_fastest(
     device = resolved(device)
     card, graph = cache.exported(model, digest, prompts) if device == "cpu" else (None, None)
     if card and graph:
-        return replace(as_detector(card, OpenVinoRuntime(graph), classes), digest=digest)
+        detector = as_detector(card, runtime := OpenVinoRuntime(graph), classes)
+        exported = Exported(
+            detector.predict, runtime, lambda x: as_detector(card, x, classes).predict
+        )
+        return replace(detector, digest=digest, exported=exported)
 
     from zoomscout.detectors.torch_runtime import TorchRuntime, load_network
 

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,12 @@ class OpenVinoRuntime:
             "INFERENCE_PRECISION_HINT": self.precision,
             "CPU_RUNTIME_CACHE_CAPACITY": KERNEL_CACHE,
         }
-        self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+        self._graph = core.read_model(model) if isinstance(model, str | PathLike) else model
+        self._request = core.compile_model(self._graph, "CPU", settings).create_infer_request()
+
+    def graph(self) -> Any:
+        """A copy, to change."""
+        return self._graph.clone()
 
     def infer(self, pixels: Pixels, *others: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each output, as a batch of one."""

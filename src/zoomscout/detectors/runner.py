@@ -4,6 +4,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
     from torch import nn
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FirstOutput:
+    runtime: OpenVinoRuntime
+
+    def __call__(self, pixels: Pixels) -> Any:
+        return self.runtime.infer(pixels)[0]
 
 
 def resolved(device: str) -> str:
@@ -57,7 +66,7 @@ def fastest(
     """
     device = resolved(device)
     if device == "cpu" and (runtime := on_openvino(build, key, fixed)):
-        return lambda pixels: runtime.infer(pixels)[0]
+        return FirstOutput(runtime)
     import torch
 
     from zoomscout.networks.devices import mixed_precision, torch_device

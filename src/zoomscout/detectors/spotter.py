@@ -1,7 +1,8 @@
 """A scout's network on a whole image: from pixels to the places worth a look."""
 
+import copy
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import cv2
@@ -11,7 +12,8 @@ import numpy as np
 from zoomscout import boxes
 from zoomscout.boxes import Pixels, Size
 from zoomscout.detections import Detections, concatenate
-from zoomscout.detectors.runner import fastest
+from zoomscout.detectors.eight_bit import Gauge, Ranges, in_eight_bits
+from zoomscout.detectors.runner import FirstOutput, fastest
 from zoomscout.errors import ZoomscoutError, first_line
 from zoomscout.networks.design import Blueprint
 from zoomscout.search.scan import Source
@@ -43,6 +45,21 @@ class Spotter:
             digest.update(weights[name].tobytes())
         self.digest = digest.hexdigest()[:32]
         self._run = fastest(self._network, self.digest if keep else None, device)
+
+    def ranges_on(self, photos: Iterable[Photo]) -> Ranges:
+        if not isinstance(self._run, FirstOutput):
+            return {}
+        gauged = copy.copy(self)
+        gauged._run = FirstOutput(gauge := Gauge(self._run.runtime))
+        for photo in photos:
+            gauged(photo, photo.size)
+        return gauge.ranges
+
+    def in_eight_bits(self, ranges: Ranges) -> "Spotter":
+        faster = copy.copy(self)
+        if isinstance(self._run, FirstOutput):
+            faster._run = FirstOutput(in_eight_bits(self._run.runtime, ranges))
+        return faster
 
     def __call__(self, source: Source, size: Size) -> Detections:
         """Rough boxes, best first. Their scores are logits."""

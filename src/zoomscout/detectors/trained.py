@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +14,11 @@ import torch
 from zoomscout.boxes import Pixels, Size
 from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector, Predict
+from zoomscout.detectors.eight_bit import Exported
 from zoomscout.detectors.model_folder import BACKBONE, SCOUT, WEIGHTS, Card
+from zoomscout.detectors.openvino_runtime import OpenVinoRuntime
 from zoomscout.detectors.region_budget import largest_count
-from zoomscout.detectors.runner import fastest
+from zoomscout.detectors.runner import FirstOutput, fastest
 from zoomscout.detectors.trunk import Trunk, load_trunk
 from zoomscout.detectors.two_stage import Input, TwoStage
 from zoomscout.errors import ZoomscoutError, first_line
@@ -54,6 +57,7 @@ class TrainedModel:
     trunk: Trunk
     device: torch.device
     folder: Path
+    runtime: OpenVinoRuntime | None = None  # of a trunk that may run in 8 bits
 
     def propose(self, pixels: Pixels, count: int | None = None) -> Proposals:
         inference = replace(self.card.inference, count=count or self.card.inference.count)
@@ -112,7 +116,11 @@ class TrainedModel:
             self.folder.resolve().name,
             self.digest,
             scout if (scout := self.folder / SCOUT).exists() else None,
+            Exported(predict, self.runtime, self._on_runtime) if self.runtime else None,
         )
+
+    def _on_runtime(self, runtime: OpenVinoRuntime) -> Predict:
+        return replace(self, trunk=_as_trunk(FirstOutput(runtime))).as_detector().predict
 
     @cached_property
     def digest(self) -> str:
@@ -168,11 +176,17 @@ def load_trained(folder: Path, card: Card, device_name: str) -> TrainedModel:
         raise ZoomscoutError(
             f"{folder}: its weights and its settings do not belong together ({first_line(error)})"
         ) from error
+    runtime = None
     if card.design.scenes and card.design.shared:  # its convolutions are most of its time
         neck, key = network.neck.eval(), fingerprint([folder / WEIGHTS])
         run = fastest(lambda: neck, key, device_name)
-        network.neck, trunk = torch.nn.Identity(), lambda pixels: torch.as_tensor(run(pixels))
+        network.neck, trunk = torch.nn.Identity(), _as_trunk(run)
+        runtime = run.runtime if isinstance(run, FirstOutput) else None
     for layer in network.modules():
         if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
             layer.to(precision_of(device))  # once, where autocast would do it for every image
-    return TrainedModel(card, network.to(device).eval(), trunk, device, folder)
+    return TrainedModel(card, network.to(device).eval(), trunk, device, folder, runtime)
+
+
+def _as_trunk(run: Callable[[Pixels], Any]) -> Trunk:
+    return lambda pixels: torch.as_tensor(run(pixels))

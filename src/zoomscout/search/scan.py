@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,7 @@ from zoomscout.search.windows import Layout, Sheet, Window
 
 CROPS_AT_ONCE = 16  # bounds memory however large the image
 
+See = Callable[[list[Pixels]], Sequence[Detections]]
 Place = Window | Sheet
 Expand = Callable[["Scan", list[Look]], Iterable[Place]]
 
@@ -31,7 +33,7 @@ class Source(Protocol):
 class Observer:
     """What stays the same from image to image. `classes` are in folded case; empty means all."""
 
-    see: Callable[[list[Pixels]], Sequence[Detections]]
+    see: See
     classes: frozenset[str] = frozenset()
     pace: Pace = field(default_factory=Pace)
 
@@ -59,6 +61,15 @@ class Scan:
             self._stop,
         )
         self.cut_short |= bool(left)
+
+    @contextmanager
+    def seeing_by(self, see: See) -> Iterator[None]:
+        """Another form of the same detector, for the looks taken meanwhile."""
+        usual, self._observer = self._observer, replace(self._observer, see=see)
+        try:
+            yield
+        finally:
+            self._observer = usual
 
     def overview(self) -> Look:
         self.run([self.layout.overview])

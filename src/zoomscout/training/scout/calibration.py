@@ -31,12 +31,13 @@ from zoomscout.training.scout.lessons import (
     divided,
     from_labels,
 )
-from zoomscout.training.scout.rehearsal import rehearse
+from zoomscout.training.scout.rehearsal import in_fewest_bits, rehearse
 
 SCOUT_SCALE = 0.4  # of the tiles'
 SLACKS = 2.5, 2, 1.5, 1, 0.5  # logits
 LEAN = 25  # the percentile of the images against which finds count as fewer or smaller
 MOST_HELD = 400e6  # input pixels
+GAUGED = 6  # images
 LEAST_AGAIN, HARDLY_ANY = 0.75, 0.2  # of the objects: for sheets, and for any scout
 
 
@@ -89,6 +90,7 @@ class School:
         )
         blueprint, weights = trained_scout(taught, scale, steps, self.device, report, deadline)
         spotter = Spotter(blueprint, weights, scale, self.device, self.keep)
+        ranges = spotter.ranges_on(x.photo() for x in taught[:: -(-len(taught) // GAUGED)])
         looks = np.array([lesson.appearance for lesson in lessons])
         sizes = [log_size_of(lesson.objects) for lesson in lessons if lesson.sure.any()]
         card = ScoutCard(
@@ -108,8 +110,9 @@ class School:
             found_again=0,
             trials=(),
             blueprint=blueprint,
+            own_ranges=ranges,
         )
-        return self.calibrated(Scout(card, spotter), held_out)
+        return self.calibrated(Scout(card, spotter.in_eight_bits(ranges), self.detector), held_out)
 
     def calibrated(self, scout: Scout, held_out: Sequence[Lesson]) -> Scout:
         """With sheets if they are cheaper than single windows, and the detector can read them."""
@@ -123,7 +126,8 @@ class School:
         ways = (False,) if self.detector.optics.tile_scale else (True, False)
         options = [self._with_threshold(scout, packed, trials, seen) for packed in ways]
         for option in sorted(filter(None, options), key=lambda each: _cost(each.card, seen)):
-            tried = rehearse(option.card, held_out, [peaks for peaks, _ in seen], self.scan)
+            rehearsal = partial(rehearse, option.card, held_out, [x for x, _ in seen], self.scan)
+            tried, detector = in_fewest_bits(rehearsal, self.detector)
             # Two looks differ on borderline objects, in both directions. Sheets may lose none net.
             if option.card.packed and (tried.again < LEAST_AGAIN or tried.in_all < self.recall):
                 continue
@@ -132,8 +136,13 @@ class School:
                     f"the detector finds only {tried.again:.0%} of the objects even from close by, "
                     "so no scout can help it: train a model with zoomscout train"
                 )
-            card = replace(option.card, found_again=tried.again, offset=tried.offset)
-            return replace(option, card=card)
+            card = replace(
+                option.card,
+                found_again=tried.again,
+                offset=tried.offset,
+                detector_ranges=tried.ranges,
+            )
+            return replace(option, card=card, detector=detector)
         raise ZoomscoutError(
             f"a scout would not help on these scenes: no threshold keeps {self.recall:g} of the "
             "held-out objects. Add images, or lower --recall"

@@ -1,7 +1,7 @@
 """Search some held-out images by a new scout, to see what the detector makes of its windows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from zoomscout.auto.scout import ScoutCard
 from zoomscout.boxes import Floats, Indices
 from zoomscout.cues.peaks import search_peaks
 from zoomscout.detections import Detections
+from zoomscout.detectors.base import Detector
+from zoomscout.detectors.eight_bit import Gauge, Ranges, exported_of, faster
 from zoomscout.search.scan import Scan
 from zoomscout.sources.photo import Photo
 from zoomscout.training.scout.lessons import DOUBTFUL, Lesson
 
 MOST_IMAGES, FEWEST_PAIRS = 20, 8
+FEWER, OTHER = 0.04, 0.1  # about one borderline object; a share of the boxes
 SAME_PLACE = 0.2  # IoU: the boxes are not yet corrected
 
 
@@ -29,6 +32,24 @@ class Rehearsal:
     again: float
     in_all: float
     offset: tuple[float, float]
+    ranges: Ranges = field(default_factory=dict)  # with which the detector ran in 8 bits
+
+
+def in_fewest_bits(
+    rehearsal: Callable[[Detector], Rehearsal], detector: Detector
+) -> tuple[Rehearsal, Detector]:
+    """In 8 bits if the detector then finds as many of the objects, and about as many boxes."""
+    if not (exported := exported_of(detector)):
+        return rehearsal(detector), detector
+    gauge = Gauge(exported.runtime)
+    usual = rehearsal(replace(detector, predict=exported.on_runtime(gauge)))
+    coarse = rehearsal(candidate := faster(detector, gauge.ranges))
+    if (
+        coarse.again >= usual.again - FEWER
+        and abs(coarse.in_all - usual.in_all) <= OTHER * usual.in_all
+    ):
+        return replace(coarse, ranges=gauge.ranges), candidate
+    return usual, detector
 
 
 def rehearse(
@@ -36,12 +57,14 @@ def rehearse(
     held_out: Sequence[Lesson],
     peaks: Sequence[Detections],
     scan_of: Callable[[Photo], Scan],
+    detector: Detector,
 ) -> Rehearsal:
     again = strong = total = 0
     errors: list[Floats] = []
     pairs = [pair for pair in zip(held_out, peaks, strict=True) if pair[0].sure.any()]
     for lesson, its_peaks in pairs[:: -(-len(pairs) // MOST_IMAGES)]:
-        search_peaks(scan := scan_of(lesson.photo()), its_peaks, card.threshold, card.packed)
+        with (scan := scan_of(lesson.photo())).seeing_by(detector):
+            search_peaks(scan, its_peaks, card.threshold, card.packed)
         found, objects = scan.merged(min(DOUBTFUL, card.min_score)), lesson.objects.boxes
         again, total = again + len(_matched(objects, found)[0]), total + len(objects)
         strong += int((found.scores >= card.min_score).sum())
