@@ -33,7 +33,7 @@ def random_peaks(size, count, seed):
 
 def searched(size, shapes, peaks, optics, packed=True, detector=bright):
     scan = Scan(Photo(scene(size, shapes)), Layout(size, optics), Observer(detector))
-    search_peaks(scan, peaks_on(peaks), -50, packed)
+    search_peaks(scan, first_looks(peaks_on(peaks), -50, scan.layout, packed), packed)
     return scan
 
 

@@ -15,7 +15,7 @@ from zoomscout.cues.peaks import first_looks, search_peaks
 from zoomscout.cues.sweep import Sweep
 from zoomscout.detections import Detections
 from zoomscout.search.looks import shown_whole
-from zoomscout.search.scan import Scan
+from zoomscout.search.scan import Place, Scan
 from zoomscout.search.windows import CLOSER, Window
 
 SCOUT_REACHES = 0, 1, 2.5  # logits below the scout's threshold
@@ -78,7 +78,7 @@ class Scouting:
     def __init__(self, scout: Scout):
         self.scout, self.name = scout, scout.spotter.digest
         self.thresholds = [scout.card.threshold - below for below in SCOUT_REACHES]
-        self._plans: WeakKeyDictionary[Scan, dict[float, list[Window]]] = WeakKeyDictionary()
+        self._plans: WeakKeyDictionary[Scan, dict[float, list[Place]]] = WeakKeyDictionary()
         self._peaks: WeakKeyDictionary[Scan, Detections] = WeakKeyDictionary()
 
     def kind_of(self, appearance: Appearance) -> Appearance:
@@ -91,7 +91,7 @@ class Scouting:
     def search(self, scan: Scan, reach: int, sweep: Sweep) -> None:
         scan.patch_offset = self.scout.card.offset
         with scan.seeing_by(self.scout.detector):
-            search_peaks(scan, self._peaks_in(scan), self.thresholds[reach], self.scout.card.packed)
+            search_peaks(scan, self._plan(scan, self.thresholds[reach]), self.scout.card.packed)
 
     def test(
         self, scan: Scan, box: Floats, survey: Window, reports: Reports
@@ -101,13 +101,14 @@ class Scouting:
         return next(reaches, None), sum(map(reports, holding)) > 1
 
     def _leads_to(self, box: Floats, scan: Scan, threshold: float) -> bool:
-        plans = self._plans.setdefault(scan, {})
+        windows = [window for place in self._plan(scan, threshold) for window in place.windows]
+        return bool(led_to(box[None], windows, scan.layout).any())
+
+    def _plan(self, scan: Scan, threshold: float) -> list[Place]:
+        plans, packed = self._plans.setdefault(scan, {}), self.scout.card.packed
         if threshold not in plans:
-            places = first_looks(
-                self._peaks_in(scan), threshold, scan.layout, self.scout.card.packed
-            )
-            plans[threshold] = [x for each in places for x in each.windows]
-        return bool(led_to(box[None], plans[threshold], scan.layout).any())
+            plans[threshold] = first_looks(self._peaks_in(scan), threshold, scan.layout, packed)
+        return plans[threshold]
 
     def _peaks_in(self, scan: Scan) -> Detections:
         if scan not in self._peaks:

@@ -8,7 +8,7 @@ import numpy as np
 from zoomscout import boxes
 from zoomscout.auto.appearance import Appearance
 from zoomscout.auto.evidence import Evidence
-from zoomscout.auto.policy import Auto, Verdict
+from zoomscout.auto.policy import REST, Auto, Verdict
 from zoomscout.auto.trials import Examiner, dearest_trial
 from zoomscout.boxes import Floats
 from zoomscout.cues.last_frame import TRACKED, LastFrame
@@ -49,6 +49,7 @@ class Watch:
         self._auto, self._period, self._afresh = auto, period, afresh
         self._last: tuple[object, float] | None = None  # what was watched, and its time
         self._tracks: list[Track] = []
+        self._resting = 0
         self._random = np.random.default_rng(0)
 
     def forget(self) -> None:
@@ -72,13 +73,17 @@ class Watch:
         before = LastFrame(self._tracks, photo, movement.camera, self._period)
         changes = self._motion.changes(before.explained)
         windows = [*dict.fromkeys([*swept, *before.windows(changes, layout, swept)])]
-        if scan.deadline == np.inf and layout.cost(*windows) > CROWDED * layout.tiling_cost:
+        crowded = self._resting or layout.cost(*windows) > CROWDED * layout.tiling_cost
+        self._resting = max(0, self._resting - 1)
+        if crowded and scan.deadline == np.inf:
             search_tiles(scan)
             before.kept, found = [], scan.merged(min(TRACKED, auto.floor))
         else:
             found = before.search(scan, windows, auto.min_score)
             followed = [x.box for x in [*before.kept, *before.lost]]
             self._audit(scan, swept, Leads(np.r_[boxes.as_boxes(followed), changes]), known)
+            if scan.spent > layout.tiling_cost:  # the windows led to ever more
+                self._resting = REST
         self._tracks = before.tracks(scan, found)
         unseen = self._settle(scan, found, before.explained)
         known = auto.evidence.like(ANY_APPEARANCE, Leads.name)

@@ -14,7 +14,7 @@ from zoomscout.cues.tiles import divide_full, tiles_meeting
 from zoomscout.cues.tracks import RIM, Track
 from zoomscout.detections import Detections, concatenate
 from zoomscout.search.looks import Look, shown_whole
-from zoomscout.search.merge import merge
+from zoomscout.search.merge import PART_OF, merge
 from zoomscout.search.scan import Scan
 from zoomscout.search.windows import CLOSER, Layout, Window
 from zoomscout.sources.photo import Photo
@@ -50,11 +50,13 @@ class LastFrame:
             else:
                 there = Detections(track.expected(camera), track.found.scores, track.found.labels)
                 self.lost.append(followed or replace(track, found=there))
+        self._targets = boxes.as_boxes([])  # what the windows are placed on
         self.explained = boxes.as_boxes(explained) + HALO * boxes.OUTWARD
 
     def windows(self, changes: Floats, layout: Layout, swept: Sequence[Window]) -> list[Window]:
         """On what `swept` will not show."""
         targets = boxes.intersection(np.r_[_places(self.lost), changes], layout.whole.box)
+        self._targets = targets
         wanted = np.repeat([OBJECT, CHANGE], [len(self.lost), len(changes)])
         scales = scale_for(targets, layout)
         large = scales < layout.tile_scale
@@ -75,15 +77,14 @@ class LastFrame:
 
     def search(self, scan: Scan, windows: Sequence[Window], min_score: float) -> Detections:
         """A small window can lack the context that a tile has, so a tile has the last word."""
-        scan.run(windows, _follow)
-        found = self._merged(scan)
-        sure = [x for x in [*self.lost, *self.kept] if x.found.scores[0] >= min_score]
-        missing = _places(sure)[~matched(_places(sure), found[found.scores >= min_score].boxes)]
-        count, layout = scan.count, scan.layout
+        scan.run(windows, self._follow)
+        found, count, layout = self._merged(scan), scan.count, scan.layout
+        sure = _places([track for track in self.lost if track.found.scores[0] >= min_score])
+        missing = sure[~matched(sure, found[found.scores >= min_score].boxes)]
         missing = boxes.intersection(missing, layout.whole.box)
-        tiled = [tile for tile in layout.tiles if tile in scan.looks]
-        settled = shown_whole(missing, np.zeros(len(missing)), tiled, layout.size)
-        scan.run(_tiles_holding(missing[~settled & (boxes.area(missing) > 0)], layout), _follow)
+        settled = shown_whole(missing, np.zeros(len(missing)), _tiled(scan), layout.size)
+        unsettled = missing[~settled & (boxes.area(missing) > 0)]
+        scan.run(_tiles_holding(unsettled, layout), self._follow)
         return found if scan.count == count else self._merged(scan)
 
     def tracks(self, scan: Scan, found: Detections) -> list[Track]:
@@ -94,16 +95,41 @@ class LastFrame:
             for row in np.flatnonzero(found.scores >= TRACKED).tolist()
         ]
 
+    def _follow(self, scan: Scan, looks: list[Look]) -> list[Window]:
+        """Quarters of full looks, and windows on the strong boxes that a look cut off."""
+        windows, known = divide_full(scan, looks), _places(self.kept)
+        self._targets = np.r_[self._targets, boxes.as_boxes([each.region for each in windows])]
+        for look in () if scan.looked_everywhere else looks:
+            if not look.full and look.window != scan.layout.overview:
+                found = self._news(look, scan.layout).found
+                shared = boxes.shared_area(found.boxes[:, None], known).max(axis=1, initial=0)
+                unknown = replace(look, found=found[shared < PART_OF * boxes.area(found.boxes)])
+                planned = [*scan.planned, *windows]
+                if further := hint_windows(unknown, scan.layout, REACHES[0], planned):
+                    strong = unknown.found.boxes[unknown.found.scores >= TRACKED]
+                    self._targets = np.r_[self._targets, strong]
+                    windows += further
+        return windows
+
+    def _news(self, look: Look, layout: Layout) -> Look:
+        """A small window speaks only of what it was placed on: the rest is as tiles last saw it."""
+        if look.window in layout.tiles:
+            return look
+        met = boxes.shared_area(look.found.boxes[:, None], self._targets).any(axis=1)
+        return replace(look, found=look.found[met])
+
     def _unseen(self, scan: Scan) -> list[Track]:
-        """The kept objects that no look has shown anew."""
-        places, windows = _places(self.kept), [x for x, y in scan.looks.items() if not y.full]
-        needed = scale_for(places, scan.layout) / CLOSER
-        shown = shown_whole(places + RIM * boxes.OUTWARD, needed, windows, scan.layout.size)
+        """The kept objects that no tile has shown anew. A large one may need more context."""
+        places, layout = _places(self.kept), scan.layout
+        tiles = [tile for tile in _tiled(scan) if not scan.looks[tile].full]
+        shown = shown_whole(places + RIM * boxes.OUTWARD, np.zeros(len(places)), tiles, layout.size)
+        shown &= scale_for(places, layout) >= layout.tile_scale
         return [track for track, again in zip(self.kept, shown, strict=True) if not again]
 
     def _merged(self, scan: Scan) -> Detections:
         """An object that is carried over counts as a look at just that object."""
-        layout, looks = scan.layout, list(scan.looks.values())
+        layout = scan.layout
+        looks = [self._news(look, layout) for look in scan.looks.values()]
         for track in self._unseen(scan):
             extent = boxes.sides(track.box) + 2 * HALO + 16 / layout.tile_scale
             region = layout.region_about(boxes.centres(track.box), extent)
@@ -131,10 +157,5 @@ def _tiles_holding(targets: Floats, layout: Layout) -> list[Window]:
     return [replace(tile, priority=1 + CHANGE) for tile in tiles]
 
 
-def _follow(scan: Scan, looks: list[Look]) -> list[Window]:
-    """Quarters of full looks, and windows on the strong boxes that a look cut off."""
-    windows = divide_full(scan, looks)
-    for look in () if scan.looked_everywhere else looks:
-        if not look.full and look.window != scan.layout.overview:
-            windows += hint_windows(look, scan.layout, REACHES[0], [*scan.planned, *windows])
-    return windows
+def _tiled(scan: Scan) -> list[Window]:
+    return [tile for tile in scan.layout.tiles if tile in scan.looks]

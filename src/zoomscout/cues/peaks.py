@@ -18,13 +18,13 @@ CROWDED = 0.2  # of the detector's capacity
 FOLLOWED = 0.5  # the score from which a cut or distant box earns another look
 
 
-def search_peaks(scan: Scan, peaks: Detections, threshold: float, packed: bool) -> None:
-    """`peaks` are a scout's, best first. `packed` puts small windows on sheets."""
-    scan.run(first_looks(peaks, threshold, scan.layout, packed), partial(_follow, packed))
+def search_peaks(scan: Scan, first: list[Place], packed: bool) -> None:
+    """From the `first_looks`. `packed` puts small windows on sheets."""
+    scan.run(first, partial(_follow, packed))
 
 
 def first_looks(peaks: Detections, threshold: float, layout: Layout, packed: bool) -> list[Place]:
-    """The overview and the tiles, if that is cheaper."""
+    """On a scout's `peaks`, best first; or the overview and the tiles, if that is cheaper."""
     windows = [*takewhile(lambda x: x.priority >= threshold, covering(peaks, layout, packed))]
     places: list[Place] = [first_window(layout, packed), *windows]
     if packed:  # a sheet is looked at anyway, so the best peak rides along however weak it is

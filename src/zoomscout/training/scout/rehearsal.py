@@ -8,7 +8,7 @@ import numpy as np
 from zoomscout import boxes
 from zoomscout.auto.scout import ScoutCard
 from zoomscout.boxes import Floats, Indices
-from zoomscout.cues.peaks import search_peaks
+from zoomscout.cues.peaks import first_looks, search_peaks
 from zoomscout.detections import Detections
 from zoomscout.detectors.base import Detector
 from zoomscout.detectors.eight_bit import Gauge, Ranges, exported_of, faster
@@ -64,7 +64,9 @@ def rehearse(
     pairs = [pair for pair in zip(held_out, peaks, strict=True) if pair[0].sure.any()]
     for lesson, its_peaks in pairs[:: -(-len(pairs) // MOST_IMAGES)]:
         with (scan := scan_of(lesson.photo())).seeing_by(detector):
-            search_peaks(scan, its_peaks, card.threshold, card.packed)
+            search_peaks(
+                scan, first_looks(its_peaks, card.threshold, scan.layout, card.packed), card.packed
+            )
         found, objects = scan.merged(min(DOUBTFUL, card.min_score)), lesson.objects.boxes
         again, total = again + len(_matched(objects, found)[0]), total + len(objects)
         strong += int((found.scores >= card.min_score).sum())
