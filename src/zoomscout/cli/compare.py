@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 from zoomscout.cli import flags
-from zoomscout.cli.terminal import complain, phase_bar, tell
+from zoomscout.cli.terminal import Skips, phase_bar, tell
 
 
 def compare(
@@ -29,12 +29,7 @@ def compare(
     from zoomscout.comparing import compare
     from zoomscout.evaluation.tables import accuracy_table, summary_table
 
-    broken = []
-
-    def skip(error: Exception) -> None:
-        broken.append(str(error))
-        complain(f"left out {error}")
-
+    skip = Skips("left out")
     with phase_bar() as report:
         figures = compare(
             dataset,
@@ -54,5 +49,4 @@ def compare(
     if metric == "accuracy":
         print(f"\n{accuracy_table(figures)}")
     tell(f"Tables and plots are in {out}.")
-    if broken:
-        raise Exit(1)
+    skip.exit()

@@ -70,7 +70,7 @@ class DetectJob:
             job.run(lambda skip: self._results(finder, skip, progress), finder.picture_of)
             if outputs.report and self._records:
                 report(self._records, outputs.report)
-        job.exit()
+        job.skips.exit()
 
     def _results(
         self, finder: Finder, skip: OnError, progress: Progress | None

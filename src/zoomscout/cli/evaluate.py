@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from zoomscout.cli import flags
-from zoomscout.cli.terminal import complain, progress_bar, tell
+from zoomscout.cli.terminal import Skips, progress_bar, tell
 from zoomscout.errors import ZoomscoutError
 from zoomscout.options import (
     DEFAULT_MIN_SCORE,
@@ -57,12 +57,7 @@ def evaluate(
         labelled = scores.only_classes(
             labelled, match_classes(wanted, labelled.classes, "data set")
         )
-    broken = []
-
-    def skip(error: Exception) -> None:
-        broken.append(str(error))
-        complain(f"counted as missed: {error}")
-
+    skip = Skips("counted as missed:")
     # A results file is already its model's answer, whatever scores that took.
     usual = Selection(0) if results and metric == "accuracy" else Selection()
     selection = (stored_selection(model) if model else usual).unless(min_score, top)
@@ -97,8 +92,7 @@ def evaluate(
         found = [by_image.get(str(path), Detections()) for path in paths]
     figures = scores.evaluate(labelled, found, metric, iou, selection.min_score, selection.top)
     print(json.dumps(figures) if as_json else _table(figures))
-    if broken:
-        raise Exit(1)
+    skip.exit()
 
 
 def _table(figures: dict[str, Any]) -> str:

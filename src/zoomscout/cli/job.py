@@ -9,10 +9,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
-from typer import Exit
-
 from zoomscout.boxes import Pixels, Region, Size
-from zoomscout.cli.terminal import complain, progress_bar
+from zoomscout.cli.terminal import Skips, progress_bar
 from zoomscout.errors import ImageError
 from zoomscout.results import Result
 from zoomscout.sources.addresses import is_address, redacted
@@ -52,7 +50,7 @@ class Job:
         self.names = [redacted(each) if is_address(each) else each for each in self.inputs]
         self.file = ResultsFile(out) if out else None
         self.folders: list[Folder] = []
-        self.broken = 0
+        self.skips = Skips("skipped" if len(self.inputs) > 1 else "")
         self.status: Callable[[str], None] = lambda _: None
         self._stack = ExitStack()
 
@@ -60,10 +58,6 @@ class Job:
         self.folders.append(self._stack.enter_context(closing(Drawings(folder, self.names, draw))))
 
     def run(self, stream: Stream, picture_of: Callable[[Result], Picture]) -> None:
-        def skip(error: ImageError) -> None:
-            self.broken += 1
-            complain(f"skipped {error}" if len(self.inputs) > 1 else error)
-
         # A service manager stops a run this way, and its files should close as after Ctrl-C.
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's & turns it off
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
@@ -72,15 +66,11 @@ class Job:
                 stack.enter_context(self.file)
             advance, previous = stack.enter_context(progress_bar(len(self.inputs))), None
             self.status = lambda text: advance(advance=0, description=text)
-            for result in stream(skip):
+            for result in stream(self.skips):
                 self._write(result, picture_of)
                 if not result.coverage.revised and result.image != previous:
                     advance()
                 previous = result.image
-
-    def exit(self) -> None:
-        if self.broken:
-            raise Exit(1)
 
     def _write(self, result: Result, picture_of: Callable[[Result], Picture]) -> None:
         """The line comes last, so that a result which has one was drawn as it now stands."""
@@ -91,8 +81,7 @@ class Job:
                 if not (drawn and self.file and self.file.holds(result)):
                     folder.write(result, picture)
         except ImageError as error:
-            self.broken += 1
-            complain(f"no pictures of {error}")
+            self.skips(error)
         if self.file:
             self.file.write(result)
             return

@@ -32,4 +32,4 @@ def propose(
     if draw:
         job.draw_into(draw, draw_search)
     job.run(partial(finder.stream, job.inputs), lambda result: open_photo(str(result.image)))
-    job.exit()
+    job.skips.exit()

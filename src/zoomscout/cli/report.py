@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from zoomscout.cli.terminal import complain, phase_bar, tell
+from zoomscout.cli.terminal import Skips, phase_bar, tell
 
 
 def report(
@@ -15,14 +15,8 @@ def report(
     """Write one page on which to check the finds, and to turn them into labels."""
     from zoomscout.reporting import report
 
-    broken = []
-
-    def skip(error: Exception) -> None:
-        broken.append(error)
-        complain(f"left out {error}")
-
+    skip = Skips("left out")
     with phase_bar() as progress:
         report(results, out, on_progress=progress, on_error=skip)
     tell(f"Open {out} ({out.stat().st_size / 1e6:.1f} MB) in a browser.")
-    if broken:
-        raise Exit(1)
+    skip.exit()

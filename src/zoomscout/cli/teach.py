@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from zoomscout.cli import flags
-from zoomscout.cli.terminal import complain, phase_bar, tell
+from zoomscout.cli.terminal import Skips, phase_bar, tell
 from zoomscout.options import DEFAULT_MODEL, DEFAULT_RECALL, TEACHING_STEPS
 
 
@@ -32,12 +32,7 @@ def teach(
     """Teach a scout where zooming pays on your scenes. It needs no labels."""
     from zoomscout.teaching import teach
 
-    broken = []
-
-    def skip(error: Exception) -> None:
-        broken.append(error)
-        complain(f"skipped {error}")
-
+    skip = Skips("skipped")
     with phase_bar() as report:
         teaching = teach(
             inputs,
@@ -59,5 +54,4 @@ def teach(
     tell(teaching)
     if teaching.repaid_after:
         tell(f"Use it with: zoomscout detect PHOTOS --model {model} --scout {out}")
-    if broken:
-        raise Exit(1)
+    skip.exit()

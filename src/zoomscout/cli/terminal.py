@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from typer import Exit
+
 
 class Notices(logging.Handler):
     """Looks up the stream each time, as the progress bar swaps it."""
@@ -23,6 +25,21 @@ def tell(message: object) -> None:
 
 def complain(problem: object) -> None:
     tell(f"zoomscout: {problem}")
+
+
+class Skips:
+    """Names each input that cannot be read, and makes the run end with status 1."""
+
+    def __init__(self, verb: str):
+        self._verb, self._any = verb, False
+
+    def __call__(self, error: Exception) -> None:
+        self._any = True
+        complain(f"{self._verb} {error}".lstrip())
+
+    def exit(self) -> None:
+        if self._any:
+            raise Exit(1)
 
 
 @contextmanager
