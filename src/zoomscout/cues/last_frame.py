@@ -116,7 +116,7 @@ class LastFrame:
         if look.window in layout.tiles:
             return look
         met = boxes.shared_area(look.found.boxes[:, None], self._targets).any(axis=1)
-        return replace(look, found=look.found[met])
+        return replace(look, found=look.found[np.flatnonzero(met)])
 
     def _unseen(self, scan: Scan) -> list[Track]:
         """The kept objects that no tile has shown anew. A large one may need more context."""
