@@ -31,8 +31,9 @@ def cub(data: Path, work: Path) -> None:
 
 
 def cub_counts(data: Path, work: Path) -> None:
+    """By the recipe in which the region alone is classified, as in the paper."""
     test = every(zoomscout.read_dataset(data / "CUB_200_2011"), 5)
-    models = {name: _bird_model(data, work, name) for name in ("kdrp", "random")}
+    models = {name: _bird_model(data, work, name, recipe="fast") for name in ("kdrp", "random")}
     models["kdrp, with variants"] = f"{models['kdrp']}@variants=true"
     models["kdrp"] += "@count=10000"
     _print_counts(f"CUB, {len(test.samples)} test images", scored(test, models, by_count=True))
@@ -119,7 +120,10 @@ def _birds(data: Path, work: Path) -> dict[str, str]:
     return a_core_each({name: partial(_bird_model, data, work, name) for name in PROPOSERS})
 
 
-def _bird_model(data: Path, work: Path, proposer: str, core: int | None = None) -> str:
-    options = ["--recipe", "subject", "--proposer", proposer, "--top", "1"]
-    trained_whole(data / "CUB_200_2011", work, f"cub/{proposer}", options, core)
-    return f"{work}/cub/{proposer}"
+def _bird_model(
+    data: Path, work: Path, proposer: str, core: int | None = None, recipe: str = "subject"
+) -> str:
+    name = f"cub/{proposer}" if recipe == "subject" else f"cub/{proposer}-{recipe}"
+    options = ["--recipe", recipe, "--proposer", proposer, "--top", "1"]
+    trained_whole(data / "CUB_200_2011", work, name, options, core)
+    return f"{work}/{name}"

@@ -51,7 +51,7 @@ def test_the_rest_is_swept_in_turn(slow, zoom):
     assert 1 <= finder.summary.longest_unseen <= 5
 
 
-@pytest.mark.parametrize("budget", ["soon", "0s", -1, "1h"])
+@pytest.mark.parametrize("budget", ["soon", "0s", -1, "1 day"])
 def test_a_bad_budget_is_refused(budget):
     with pytest.raises(ZoomscoutError, match="budget"):
         Finder(bright, budget=budget)

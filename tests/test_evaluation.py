@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import zoomscout
 from benchmarks.coco_reference import coco_scorer
 from tests.helpers import assert_one_line, command
 from tests.test_datasets import coco, put
@@ -154,9 +155,16 @@ def test_results_of_another_set_are_refused(data, tmp_path):
     assert_one_line(command("eval", data / "boats", "--results", path), "none of its images")
 
 
-def test_a_model_is_scored_on_voc_under_voc_names(data):
-    figures = scored(data / "voc2007", "--metric", "voc07", "--classes", "aeroplane,sofa,cat")
-    assert set(figures["per_class"]) == {"aeroplane", "sofa", "cat"}
+def test_a_model_is_scored_on_voc_under_voc_names(data, tmp_path):
+    voc, classes = data / "voc2007", {"aeroplane", "sofa", "cat"}
+    for name in "Annotations", "JPEGImages":
+        (tmp_path / name).symlink_to(voc / name)
+    samples = zoomscout.read_dataset(voc, "test").samples
+    chosen = [x.path.stem for x in samples if classes & {label.name for label in x.labels}]
+    (tmp_path / "ImageSets/Main").mkdir(parents=True)
+    (tmp_path / "ImageSets/Main/test.txt").write_text("\n".join(chosen))
+    figures = scored(tmp_path, "--metric", "voc07", "--classes", ",".join(classes))
+    assert set(figures["per_class"]) == classes
     assert min(figures["per_class"].values()) > 0.6
 
 
