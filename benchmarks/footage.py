@@ -18,7 +18,7 @@ from benchmarks.footprint import COMMAND
 from benchmarks.systems import print_table
 from zoomscout import Finder, Result, boxes, load_detector
 
-FRAMES, TILED_EVERY = 240, 8  # tiling costs the same on each frame
+FRAMES, TILED_EVERY = 120, 8  # tiling costs the same on each frame
 CONFIDENT = 0.5, 0.9
 LIVE_MINUTES, KDRP_SECONDS = 10, 30
 CYCLE, VISIT = 120, 6  # seconds, of which a boat is there for the last so many

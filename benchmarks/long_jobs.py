@@ -22,7 +22,7 @@ from zoomscout.writers.reading import read_records
 from zoomscout.writers.records import detections_of
 
 MOSAICS, SHARE = {"small": (4, 4), "large": (16, 10)}, 1 / 16  # in scenes of 2560 px
-CLUSTER_IMAGES, KILLS = 24, 12
+CLUSTER_IMAGES, KILLS = 12, 12
 
 
 def raster(data: Path, work: Path) -> None:

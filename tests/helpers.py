@@ -1,15 +1,20 @@
 """Drawn scenes, and ways to run the command."""
 
+import io
+import signal
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 import torch
 
 from tests.stand_in import bright, shapes_in  # noqa: F401
-from zoomscout import Finder, boxes, read_dataset
+from zoomscout import Finder, boxes, cli, read_dataset
 from zoomscout.networks.regions import Truth
 
 ROOT = Path(__file__).parents[1]
@@ -48,9 +53,17 @@ def assert_boxes(found, expected, tolerance=0.01):
         assert np.abs(found.boxes - box).max(axis=1).min() <= tolerance, (box, found.boxes)
 
 
-def command(*arguments, **options):
+def command(*arguments, cwd=None, env=None):
+    """In this process, which has torch loaded, unless it needs an environment of its own."""
     line = [sys.executable, "-m", "zoomscout", *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True, timeout=300, **options)
+    if env:
+        return subprocess.run(line, capture_output=True, text=True, timeout=300, cwd=cwd, env=env)
+    out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    with chdir(cwd or "."), redirect_stdout(out), redirect_stderr(err):
+        with mock.patch("sys.argv", line[2:]), pytest.raises(SystemExit) as end:
+            cli.main()
+        signal.signal(signal.SIGTERM, handler)
+    return subprocess.CompletedProcess(line, end.value.code or 0, out.getvalue(), err.getvalue())
 
 
 def assert_one_line(done, *words):

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-import signal
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,9 +13,11 @@ import typer
 from PIL import Image
 
 import zoomscout
-from tests.helpers import ROOT
+from tests.helpers import ROOT, command
 from tests.media import write_raster, write_video
 from zoomscout.cli import app
+from zoomscout.jobs import searcher
+from zoomscout.options import DEFAULT_MODEL
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -25,6 +27,18 @@ ONLY_PARSED = r"^zoomscout (train|teach|compare)|--scout|://|\.pt\b|torchvision:
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def loaded_once(model, classes, device):
+    if model != DEFAULT_MODEL:
+        return zoomscout.load_detector(model, classes, device)
+    return default_detector()
+
+
+@cache
+def default_detector():
+    """For all classes: the search leaves out those that are not wanted."""
+    return zoomscout.load_detector()
 
 
 @pytest.fixture
@@ -52,22 +66,21 @@ def examples(data, model, tmp_path, monkeypatch):
     write_raster("orthomosaic.tif", (320, 240), fill=np.moveaxis(pixels, -1, 0))
     for name in "model", "tanks":
         (tmp_path / name).symlink_to(model)
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    signal.signal(signal.SIGTERM, handler)
+    monkeypatch.setattr(searcher, "load_detector", loaded_once)
 
 
 @EACH_PAGE
 def test_the_examples_run(page, examples):
-    names, command = {"zoomscout": zoomscout}, typer.main.get_command(app)
+    names, parser = {"zoomscout": zoomscout}, typer.main.get_command(app)
     for source in blocks(page, "python"):
         exec(compile(source, page.name, "exec"), names)
     for line in "".join(blocks(page, "sh")).splitlines():
         program, *words = shlex.split(line, comments=True) or [""]
         if program == "zoomscout" and re.search(ONLY_PARSED, line):
-            command.commands[words[0]].make_context(words[0], words[1:])
+            parser.commands[words[0]].make_context(words[0], words[1:])
         elif program == "zoomscout":
-            assert not command.main(words, standalone_mode=False), line
+            done = command(*words)
+            assert done.returncode == 0, done.stderr
 
 
 @EACH_PAGE

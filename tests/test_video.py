@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers import assert_boxes, assert_one_line, bright, counting, scene, stand_in
 from tests.media import write_video
-from zoomscout import Finder, ImageError, ZoomscoutError, boxes
+from zoomscout import Finder, ImageError, ZoomscoutError, boxes, load_detector
 from zoomscout.sources.files import list_inputs
 from zoomscout.sources.video import Video
 
@@ -220,8 +220,9 @@ def test_nothing_outside_the_area_is_looked_at_in_a_video():
 
 def test_the_crowded_clip_is_as_with_tiles(data):
     path = data / "samples" / "video" / "TrafficHD_short.mp4"
+    detector = load_detector(classes="car", device="cpu")
     tiles, auto = (
-        list(Finder(classes="car", zoom=x, stride=19, device="cpu").stream(path))
+        list(Finder(detector, classes="car", zoom=x, stride=19).stream(path))
         for x in ("tiles", "auto")
     )
     assert [each.time for each in auto] == pytest.approx([0, 19 / 30], abs=0.01)
