@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks import composed, scenes
 from benchmarks.footprint import COMMAND
+from benchmarks.peak import peak_gigabytes
 from benchmarks.scoring import Score
 from benchmarks.systems import print_table
 from zoomscout import Finder, boxes, load_detector
@@ -33,9 +34,8 @@ def raster(data: Path, work: Path) -> None:
             path, out = Path(folder, f"{name}.tif"), Path(folder, f"{name}-{zoom}.jsonl")
             sample = composed.write_mosaic(path, tanks, MOSAICS[name], SHARE)
             options = "--model", work / "tanks", "--zoom", zoom, "--floor", "0.05", "--out", out
-            run = subprocess.Popen([*COMMAND, "detect", path, *options])
             start, gigapixels = time.perf_counter(), np.prod(sample.size) / 1e9
-            peak = os.wait4(run.pid, 0)[2].ru_maxrss / 1e6
+            peak = peak_gigabytes([*COMMAND, "detect", path, *options])
             seconds, (record,) = time.perf_counter() - start, read_records(out)
             tiling, found = tiling or seconds / gigapixels, detections_of(record)
             ap50 = Score(replace(tanks, samples=[sample]), [found]).ap50()

@@ -1,6 +1,4 @@
 import json
-import os
-import subprocess
 from functools import partial
 
 import numpy as np
@@ -14,6 +12,7 @@ from PIL import Image
 from rasterio.enums import ColorInterp
 
 import zoomscout
+from benchmarks.peak import peak_gigabytes
 from tests.helpers import (
     ROOT,
     assert_boxes,
@@ -57,12 +56,8 @@ def test_a_huge_raster_is_searched_and_drawn_in_little_memory(tmp_path):
         write_raster(tmp_path / "a.tif", (60_000, 60_000), [box], count=1),
         tmp_path / "a.jsonl",
     )
-    run = subprocess.Popen(
-        stand_in_line("detect", path, "--out", out, "--draw", tmp_path / "look"), cwd=ROOT
-    )
-    _, status, usage = os.wait4(run.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss < 2e6
+    line = stand_in_line("detect", path, "--out", out, "--draw", tmp_path / "look")
+    assert peak_gigabytes(line, ROOT) < 2
     record = json.loads(out.read_text())
     assert np.abs(np.subtract([x["box"] for x in record["detections"]], [box])).max() <= 1
     assert record["looks"] < 5
