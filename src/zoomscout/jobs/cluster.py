@@ -5,6 +5,7 @@ import logging
 import os
 import threading
 import uuid
+import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -46,6 +47,7 @@ class Cluster:
             self._client = connect(address)
         except (OSError, ValueError, TypeError, RuntimeError):
             raise ZoomscoutError(f"{redacted(address)}: no Dask scheduler answers there") from None
+        weakref.finalize(self, self._client.close)
         model, scout = _absolute(settings.model), _absolute(settings.scout)
         self._settings = replace(
             settings, model=model, scout=scout, teach=False, reader=replace(settings.reader)
