@@ -12,6 +12,7 @@ from PIL import Image
 
 import zoomscout
 from tests.helpers import assert_boxes, assert_one_line, bright, command, scattered, scene
+from tests.media import write_raster, write_video
 from zoomscout import Detections, Detector, Evidence, Finder, Optics, ZoomscoutError, boxes
 from zoomscout.auto.scout import KEY, load_scout, read_scout
 from zoomscout.datasets.dataset import Label, Sample
@@ -227,6 +228,18 @@ def test_the_commands_on_a_real_camera(data, tmp_path):
     assert np.median([record["looked_at"] for record in records]) < 0.9
     found = [detections_of(record) for record in records]
     assert zoomscout.evaluate(others, found, "voc", iou=0.3)["recall"] >= 0.7
+
+
+@pytest.mark.parametrize("kind", ["raster", "video"])
+def test_one_raster_or_video_is_enough_to_teach_on(tmp_path, kind):
+    images = [squares(seed, 16)[0] for seed in range(6)]
+    if kind == "video":
+        path = write_video(tmp_path / "a.mp4", images)
+    else:
+        strip = np.hstack(images).clip(min=9)[None, ..., 0]
+        path = write_raster(tmp_path / "a.tif", strip.shape[:0:-1], fill=strip)
+    taught = zoomscout.teach(path, tmp_path / "a.safetensors", SHAPES, steps=20, device="torch-cpu")
+    assert (taught.images, taught.recall.lower >= 0.9) == (6, True)
 
 
 def test_a_scout_that_has_failed_is_not_trusted_again_on_its_stored_trials(teaching):
