@@ -96,7 +96,7 @@ class Scouting:
     def test(
         self, scan: Scan, box: Floats, survey: Window, reports: Reports
     ) -> tuple[int | None, bool]:
-        holding = [each for each in scan.looks if boxes.area(boxes.intersection(each.box, box))]
+        holding = [each for each in scan.looks if boxes.shared_area(each.box, box)]
         reaches = (n for n in range(self.reaches) if self._leads_to(box, scan, self.thresholds[n]))
         return next(reaches, None), sum(map(reports, holding)) > 1
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoomscout import boxes
 from zoomscout.auto.appearance import Appearance
-from zoomscout.auto.evidence import Evidence
+from zoomscout.auto.evidence import RECENT, Evidence
 from zoomscout.auto.policy import REST, Auto, Verdict
 from zoomscout.auto.trials import Examiner, dearest_trial
 from zoomscout.boxes import Floats
@@ -19,12 +19,12 @@ from zoomscout.cues.tracks import Track
 from zoomscout.detections import Detections
 from zoomscout.search.merge import merge
 from zoomscout.search.scan import Scan
-from zoomscout.search.windows import CLOSER, Window
+from zoomscout.search.windows import Window
 from zoomscout.sources.photo import Photo
 
 MOTION_SCALE = 0.5  # or less, for a detector that shrinks its tiles
 CROWDED = 0.6  # of the cost of tiling, from which a frame is simply tiled
-HASTE, RECENT = 3, 30  # times the sweep's pace, while so many trials show too low a recall
+HASTE = 3  # times the sweep's pace, while the recent trials show too low a recall
 ANY_APPEARANCE: Appearance = 0.0, 0.0, 0.0
 
 
@@ -38,7 +38,7 @@ class Leads:
     def test(
         self, scan: Scan, box: Floats, survey: Window, reports: Callable[[Window], bool]
     ) -> tuple[int | None, bool]:
-        led = bool(boxes.area(boxes.intersection(self.places, box)).any())
+        led = bool(boxes.shared_area(self.places, box).any())
         return 0 if led else None, led
 
 
@@ -86,9 +86,9 @@ class Watch:
                 self._resting = REST
         self._tracks = before.tracks(scan, found)
         unseen = self._settle(scan, found, before.explained)
-        known = auto.evidence.like(ANY_APPEARANCE, Leads.name)
-        estimate = known.estimate(0) if known.estimate(0).recall else None
-        return Verdict(found[found.scores >= auto.floor], estimate, unseen=unseen)
+        estimate = auto.evidence.like(ANY_APPEARANCE, Leads.name).estimate(0)
+        reported = found[found.scores >= auto.floor]
+        return Verdict(reported, estimate if estimate.recall else None, unseen=unseen)
 
     def _start_over(self, scan: Scan, photo: Photo) -> Verdict:
         verdict = self._afresh(scan)
@@ -101,13 +101,12 @@ class Watch:
         self, scan: Scan, found: Detections, explained: Floats, whole: bool = False
     ) -> float:
         layout = scan.layout
-        close = [x for x in scan.looks if x.scale * CLOSER > layout.tile_scale]
-        seen = [layout.whole] if whole else close
+        seen = [layout.whole] if whole else scan.close_windows
         objects = found[found.scores >= TRACKED].boxes
         regions = boxes.as_boxes([window.region for window in seen])
         self._motion.settle(np.r_[regions, explained, objects], objects)
         # A small window is no substitute for the sweep, which is the audit too.
-        return self._rounds.record(seen if whole else [x for x in layout.tiles if x in scan.looks])
+        return self._rounds.record(seen if whole else scan.seen_tiles)
 
     def _audit(self, scan: Scan, swept: Sequence[Window], leads: Leads, known: Evidence) -> None:
         auto, cut_short = self._auto, scan.cut_short

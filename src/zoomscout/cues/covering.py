@@ -64,7 +64,7 @@ def covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window
 def led_to(targets: Floats, windows: Sequence[Window], layout: Layout) -> Mask:
     """(targets, windows): whether the window shows most of the target, and closely enough."""
     regions = boxes.as_boxes([window.region for window in windows])
-    shared = boxes.area(boxes.intersection(targets[:, None], regions))
+    shared = boxes.shared_area(targets[:, None], regions)
     close = np.array([window.scale for window in windows]) >= needed_scale(targets, layout)[:, None]
     return np.asarray(close & (shared >= MOSTLY * boxes.area(targets)[:, None]))
 

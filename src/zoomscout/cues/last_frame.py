@@ -82,7 +82,7 @@ class LastFrame:
         sure = _places([track for track in self.lost if track.found.scores[0] >= min_score])
         missing = sure[~matched(sure, found[found.scores >= min_score].boxes)]
         missing = boxes.intersection(missing, layout.whole.box)
-        settled = shown_whole(missing, np.zeros(len(missing)), _tiled(scan), layout.size)
+        settled = shown_whole(missing, np.zeros(len(missing)), scan.seen_tiles, layout.size)
         unsettled = missing[~settled & (boxes.area(missing) > 0)]
         scan.run(_tiles_holding(unsettled, layout), self._follow)
         return found if scan.count == count else self._merged(scan)
@@ -121,7 +121,7 @@ class LastFrame:
     def _unseen(self, scan: Scan) -> list[Track]:
         """The kept objects that no tile has shown anew. A large one may need more context."""
         places, layout = _places(self.kept), scan.layout
-        tiles = [tile for tile in _tiled(scan) if not scan.looks[tile].full]
+        tiles = [tile for tile in scan.seen_tiles if not scan.looks[tile].full]
         shown = shown_whole(places + RIM * boxes.OUTWARD, np.zeros(len(places)), tiles, layout.size)
         shown &= scale_for(places, layout) >= layout.tile_scale
         return [track for track, again in zip(self.kept, shown, strict=True) if not again]
@@ -155,7 +155,3 @@ def _tiles_holding(targets: Floats, layout: Layout) -> list[Window]:
     best = (layout.tiles[index] for index in room.argmax(axis=1)[held])
     tiles = dict.fromkeys([*best, *tiles_meeting(targets[~held], layout)])
     return [replace(tile, priority=1 + CHANGE) for tile in tiles]
-
-
-def _tiled(scan: Scan) -> list[Window]:
-    return [tile for tile in scan.layout.tiles if tile in scan.looks]

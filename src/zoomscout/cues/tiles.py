@@ -23,7 +23,7 @@ def divide_full(scan: Scan, looks: list[Look]) -> list[Window]:
 def tiles_meeting(regions: boxes.Floats, layout: Layout) -> list[Window]:
     tiles = boxes.as_boxes([tile.region for tile in layout.tiles])
     tile, region = boxes.touching_pairs(tiles, regions)
-    meets = boxes.area(boxes.intersection(tiles[tile], regions[region])) > 0
+    meets = boxes.shared_area(tiles[tile], regions[region]) > 0
     return [layout.tiles[index] for index in sorted(set(tile[meets].tolist()))]
 
 

@@ -27,7 +27,7 @@ from zoomscout.jobs.settings import EARNED, Settings
 from zoomscout.options import DEFAULT_MIN_SCORE
 from zoomscout.results import Coverage, Result
 from zoomscout.search.scan import Observer, Scan
-from zoomscout.search.windows import CLOSER, Layout
+from zoomscout.search.windows import Layout
 from zoomscout.sources.ahead import read_ahead
 from zoomscout.sources.photo import Photo
 from zoomscout.sources.pieces import Piece
@@ -157,7 +157,7 @@ class Searcher:
 
 def _coverage(scan: Scan, ground: Mask | None, verdict: Verdict) -> Coverage:
     layout = scan.layout
-    close = [each.region for each in scan.looks if each.scale * CLOSER > layout.tile_scale]
+    close = [each.region for each in scan.close_windows]
     regions, share = boxes.as_boxes(close), 1.0
     if not scan.looked_everywhere and ground is None:
         share = boxes.covered_area(regions) / math.prod(layout.size)

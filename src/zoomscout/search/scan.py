@@ -16,7 +16,7 @@ from zoomscout.search.budget import Pace, affordable
 from zoomscout.search.frontier import search
 from zoomscout.search.looks import EDGE, FULL_SCORE, FULL_SHARE, Look
 from zoomscout.search.merge import merge
-from zoomscout.search.windows import Layout, Sheet, Window
+from zoomscout.search.windows import CLOSER, Layout, Sheet, Window
 
 CROPS_AT_ONCE = 16  # bounds memory however large the image
 
@@ -77,6 +77,15 @@ class Scan:
 
     def merged(self, min_score: float) -> Detections:
         return merge(list(self.looks.values()), self.layout.size, min_score)
+
+    @property
+    def close_windows(self) -> list[Window]:
+        """Those seen about as closely as a tile."""
+        return [each for each in self.looks if each.scale * CLOSER > self.layout.tile_scale]
+
+    @property
+    def seen_tiles(self) -> list[Window]:
+        return [tile for tile in self.layout.tiles if tile in self.looks]
 
     @property
     def looked_everywhere(self) -> bool:
