@@ -11,7 +11,7 @@ import rasterio
 from rasterio.windows import Window
 
 from benchmarks.scenes import Scenes
-from zoomscout import boxes
+from zoomscout import Finder, boxes
 from zoomscout.datasets.dataset import Sample
 from zoomscout.sources.photo import open_photo
 
@@ -98,19 +98,33 @@ def write_clip(path: Path, frames: Iterator[np.ndarray]) -> Path:
     return draft.rename(path)
 
 
-def write_mosaic(path: Path, scenes: Scenes, cells: tuple[int, int], share: float) -> Sample:
-    """`share` of the cells hold a whole scene. The rest are filled with parts that hold nothing."""
+def empty_ground(scenes: Scenes, finder: Finder) -> list[np.ndarray]:
+    """Each scene's first part in which neither its labels nor `finder` have anything.
+
+    It is mirrored to the scene's size, as seams between unlike parts would look like objects.
+    """
+    grounds = []
+    for sample in scenes.samples:
+        pixels, (width, height) = open_photo(sample.path).pixels, sample.size
+        for x, y in _corners(sample.size, EMPTY_SIDE):
+            if boxes.iou(sample.boxes, np.array([x, y, x + EMPTY_SIDE, y + EMPTY_SIDE])).any():
+                continue
+            margins = (0, height - EMPTY_SIDE), (0, width - EMPTY_SIDE), (0, 0)
+            ground = np.pad(pixels[y:, x:][:EMPTY_SIDE, :EMPTY_SIDE], margins, "symmetric")
+            if not len(finder(ground[: 5 * EMPTY_SIDE // 4, : 5 * EMPTY_SIDE // 4])):
+                grounds.append(ground)
+                break
+    return grounds
+
+
+def write_mosaic(
+    path: Path, scenes: Scenes, grounds: list[np.ndarray], cells: tuple[int, int], share: float
+) -> Sample:
+    """`share` of the cells hold a whole scene, and the rest one of the `grounds`."""
     random, size = np.random.default_rng(0), scenes.samples[0].size
     pictures = [open_photo(sample.path).pixels for sample in scenes.samples]
-    parts = [(x, y, x + EMPTY_SIDE, y + EMPTY_SIDE) for x, y in _corners(size, EMPTY_SIDE)]
-    empty = [
-        picture[y1:y2, x1:x2]
-        for picture, sample in zip(pictures, scenes.samples, strict=True)
-        for x1, y1, x2, y2 in parts
-        if not boxes.iou(sample.boxes, np.array([x1, y1, x2, y2]) + 40 * boxes.OUTWARD).any()
-    ]
     whole, count = (size[0] * cells[0], size[1] * cells[1]), cells[0] * cells[1]
-    full, labels = random.permutation(count)[: round(share * count)].tolist(), []
+    full, labels = random.permutation(count)[: int(share * count)].tolist(), []
     layout = {"tiled": True, "compress": "jpeg", "jpeg_quality": 92, "photometric": "ycbcr"}
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(1.5, 0, 5e5, 0, -1.5, 5e6)}
     with rasterio.open(path, "w", "GTiff", *whole, 3, dtype="uint8", **layout, **place) as raster:
@@ -121,9 +135,7 @@ def write_mosaic(path: Path, scenes: Scenes, cells: tuple[int, int], share: floa
                 for label in scenes.samples[row].labels:
                     labels.append(replace(label, box=tuple(np.add(label.box, corner * 2))))
             else:
-                pixels = np.empty_like(pictures[0])
-                for x1, y1, x2, y2 in parts:
-                    pixels[y1:y2, x1:x2] = empty[random.integers(len(empty))]
+                pixels = grounds[random.integers(len(grounds))]
             raster.write(np.moveaxis(pixels, -1, 0), window=Window(*corner, *size))
     return Sample(path, labels, size=whole)
 

@@ -22,17 +22,18 @@ from zoomscout.sources.pieces import Reader
 from zoomscout.writers.reading import read_records
 from zoomscout.writers.records import detections_of
 
-MOSAICS, SHARE = {"small": (4, 4), "large": (16, 10)}, 1 / 16  # in scenes of 2560 px
+MOSAICS, SHARE = {"small": (4, 4), "large": (16, 10)}, 0.1  # in scenes of 2560 px
 CLUSTER_IMAGES, KILLS = 12, 12
 
 
 def raster(data: Path, work: Path) -> None:
     """With the model that the part `tanks` leaves. `tiles` costs the same on every block."""
     tanks, rows, tiling = scenes.load(data, "tanks").only("val"), [], None
+    grounds = composed.empty_ground(tanks, Finder(work / "tanks", zoom="tiles", min_score=0.2))
     with tempfile.TemporaryDirectory() as folder:
         for name, zoom in ("small", "tiles"), ("small", "auto"), ("large", "auto"):
             path, out = Path(folder, f"{name}.tif"), Path(folder, f"{name}-{zoom}.jsonl")
-            sample = composed.write_mosaic(path, tanks, MOSAICS[name], SHARE)
+            sample = composed.write_mosaic(path, tanks, grounds, MOSAICS[name], SHARE)
             options = "--model", work / "tanks", "--zoom", zoom, "--floor", "0.05", "--out", out
             start, gigapixels = time.perf_counter(), np.prod(sample.size) / 1e9
             peak = peak_gigabytes([*COMMAND, "detect", path, *options])
@@ -42,6 +43,7 @@ def raster(data: Path, work: Path) -> None:
             figures = f"{seconds:.0f}", f"{tiling * gigapixels / seconds:.1f}", f"{peak:.2f}"
             seams = _at_seams(found[found.scores >= 0.5].boxes, sample, path)
             rows.append([f"{gigapixels:.2f}", f"`{zoom}`", *figures, f"{ap50:.1f}", *seams])
+            print(*rows[-1], file=sys.stderr)
     header = "Gigapixels|Zoom|s|x `tiles`|GB|AP50|Tanks on an edge|Found|Doubled or cut"
     print_table("A composed mosaic of `tanks/val`", header, rows)
 

@@ -26,6 +26,7 @@ from zoomscout.training.scout.lessons import Lesson, confirmed, distinct
 
 SHIFTS = -0.25, 0.25  # of the height
 SHARES = 0.01, 0.05, 0.1, 0.25, 0.5, 1
+ROUGHLY = 0.2  # IoU
 TANK_MINUTES = 19  # which leaves one for starting and saving
 
 
@@ -156,7 +157,7 @@ def _beside_tiles(scenes: Scenes, scout: Path) -> list[str]:
 
 def _kept(val: Scenes, detector: Detector, tiles: System, scouted: System) -> str:
     """The recall that a scout states: of what tiles find and a second look confirms."""
-    school, lessons, shown = School(detector, [val.label], 0.5, 1, "cpu"), [], []
+    school, lessons, shown, labelled = School(detector, [val.label], 0.5, 1, "cpu"), [], [], []
     for path in val.paths:
         found, scan = tiles.found[path], school.scan(open_photo(path))
         lessons.append(confirmed(Lesson(path, (), found, np.zeros(len(found), bool)), scan, 0.5))
@@ -165,4 +166,9 @@ def _kept(val: Scenes, detector: Detector, tiles: System, scouted: System) -> st
         layout = school.scan(lessons[place].photo()).layout
         windows = [glance(layout), *(Window(tuple(each), layout.tile_scale) for each in close)]
         shown.append(led_to(boxes.as_boxes(trial.box), windows, layout).any())
-    return f"It was led to {sum(shown)} of {len(shown)} different confirmed objects."
+        labelled.append((boxes.iou(val.samples[place].boxes, np.array(trial.box)) >= ROUGHLY).any())
+    real = np.compress(labelled, shown)
+    return (
+        f"It was led to {sum(shown)} of {len(shown)} different confirmed objects, and to "
+        f"{real.sum()} of the {len(real)} among them that have a label."
+    )

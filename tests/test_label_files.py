@@ -141,7 +141,10 @@ LAYOUTS = {
     ),
     "UEC": (
         "2/1.jpg",
-        {"category.txt": f"id\tname\n2\t{NAME} \n", "2/bb_info.txt": "img x1\n1 20 10 60 50\n"},
+        {
+            "category.txt": f"id\tname\n2\t{NAME} \tnote\n",
+            "2/bb_info.txt": "img x1\n1 20 10 60 50\n",
+        },
     ),
 }
 HABITS = {

@@ -35,6 +35,14 @@ class Detections:
         """By falling score. Equal scores keep their order."""
         return self[np.argsort(-self.scores, kind="stable")[:count]]
 
+    def fault(self) -> str | None:
+        """Why these cannot be anything's boxes, if they cannot."""
+        if not (np.isfinite(self.boxes).all() and np.isfinite(self.scores).all()):
+            return "NaN or infinite boxes or scores"
+        if (self.boxes[:, 2:] < self.boxes[:, :2]).any():
+            return "inverted boxes: use x1, y1, x2, y2"
+        return None
+
     def __repr__(self) -> str:
         names, counts = np.unique(self.labels, return_counts=True)
         listed = ", ".join(f"{count} {name}" for name, count in zip(names, counts, strict=True))

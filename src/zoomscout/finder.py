@@ -1,20 +1,16 @@
 """The public API: images, videos, streams and rasters in, and a result for each out."""
 
-import hashlib
 import itertools
-import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from os import PathLike
 from typing import Any
 
-from zoomscout import __version__
 from zoomscout.auto.account import Summary
 from zoomscout.auto.evidence import Evidence
-from zoomscout.auto.scout import Scout, load_scout
+from zoomscout.auto.scout import Scout
 from zoomscout.detectors.base import split_classes
 from zoomscout.detectors.load import Model
 from zoomscout.errors import ZoomscoutError
@@ -23,6 +19,7 @@ from zoomscout.jobs.cluster import Cluster
 from zoomscout.jobs.outcome import Failure, Outcome
 from zoomscout.jobs.plan import Plan
 from zoomscout.jobs.progress import Progress
+from zoomscout.jobs.resuming import restored, store
 from zoomscout.jobs.searcher import Searcher
 from zoomscout.jobs.settings import Settings, seconds
 from zoomscout.options import DEFAULT_MODEL, DEFAULT_RECALL, DEFAULT_SWEEP, Zoom
@@ -34,8 +31,6 @@ from zoomscout.sources.files import OnError, is_video, raise_or_pass
 from zoomscout.sources.photo import ImageInput, as_raster, open_photo
 from zoomscout.sources.pieces import Piece, Reader
 from zoomscout.sources.reopening import Picture, Reopener
-
-log = logging.getLogger(__name__)
 
 
 class Finder:
@@ -148,7 +143,7 @@ class Finder:
         images = [images] if isinstance(images, str | PathLike) else images
         images = list(images) if progress else images
         plan = Plan(images, self._reader)
-        for outcome in self._resumed(images, progress) if progress else ():
+        for outcome in restored(images, self._searcher, progress) if progress else ():
             plan.tick(outcome)
             self.on_outcome(outcome)
             yield from self._books.add(outcome)
@@ -216,33 +211,9 @@ class Finder:
             raise_or_pass(on_error, outcome.error)
             return iter(results)
         if progress:
-            if self.scout and not (self._searcher.settings.scout or self.detector.scout):
-                progress.keep(self.scout)
-            progress.add(outcome, self.evidence)
+            store(outcome, self._searcher, progress)
         self.on_outcome(outcome)
         return self._books.add(outcome)
-
-    def _resumed(self, images: Iterable[ImageInput], progress: Progress) -> Iterator[Outcome]:
-        paths = [os.fspath(image) for image in images if isinstance(image, str | PathLike)]
-        streams = [redacted(path) for path in paths if is_address(path)]
-        job = hashlib.sha256(repr((self._job, streams)).encode(errors="replace")).hexdigest()[:16]
-        yield from progress.begin(job, paths)
-        searcher = self._searcher
-        if progress.resumed:
-            log.info("Going on after the %d photos, frames or blocks done.", progress.resumed)
-            if progress.scout.exists():
-                searcher.adopt(load_scout(progress.scout, self.detector, searcher.settings.device))
-        if (evidence := progress.evidence()) is not None:
-            searcher.auto.evidence = evidence
-
-    @cached_property
-    def _job(self) -> object:
-        """All that the results depend on, besides the inputs."""
-        settings, area = self._searcher.settings, self._reader.area
-        model = self.detector.digest or self.detector.name, self.scout and self.scout.spotter.digest
-        reading = area and (area.shape.wkb, area.crs, area.size), self._reader.rendering
-        unnamed = replace(settings, model="", scout=None, device="", reader=Reader())
-        return __version__, model, reading, self._reader.stride, unnamed
 
 
 def detect(image: ImageInput, model: Model = DEFAULT_MODEL, **options: Any) -> Result:

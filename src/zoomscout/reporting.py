@@ -16,10 +16,10 @@ from zoomscout.review.album import Entry, entry_of
 from zoomscout.review.cutting import Allowance
 from zoomscout.review.document import Document
 from zoomscout.review.headline import headline
+from zoomscout.safe_files import drafted, set_aside
 from zoomscout.sources.reopening import Reopener
 from zoomscout.writers.reading import latest, read_records
 from zoomscout.writers.records import Record, key_of, rendering_of, to_record
-from zoomscout.writers.safe_files import drafted, set_aside
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from zoomscout.auto.evidence import Estimate
 from zoomscout.results import Result
-from zoomscout.writers.records import Record, from_record, key_of
+from zoomscout.writers.records import Record, from_record
 
 
 @dataclass(frozen=True)
@@ -149,9 +149,9 @@ class Account:
 
 
 def summary_of(records: Iterable[Record]) -> Summary:
-    """Of a results file, which does not say what the audit has cleared."""
+    """Of a results file's latest records, which do not say what the audit has cleared."""
     account = Account()
-    for record in {key_of(record): record for record in records}.values():
+    for record in records:
         account.add(from_record(record))
     return account.summary()
 

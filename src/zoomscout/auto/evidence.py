@@ -17,6 +17,7 @@ CONFIDENCE = 0.9
 MARGIN = 0.05  # how far below the wanted recall the lower bound, or any one class, may lie
 KEPT = 600  # the newest trials
 SURPRISE, RECENT = 0.01, 30
+CLEAN_RUN = 3  # catches in a row that make an audit clean
 FORMAT = 2
 HINTS = "hints"
 
@@ -97,6 +98,14 @@ class Evidence:
     def without(self, trials: Iterable[Trial]) -> "Evidence":
         dropped = set(trials)
         return Evidence(tuple(each for each in self.trials if each not in dropped))
+
+    def is_clean(self, reach: int) -> bool:
+        return all(trial.caught(reach) for trial in self.trials[-CLEAN_RUN:])
+
+    def settled(self) -> "Evidence":
+        """For trials that have no order in time, so that none counts as a fresh miss."""
+        last = [each for each in self.trials if each.caught(0)][-CLEAN_RUN:]
+        return Evidence((*self.without(last).trials, *last))
 
     def estimate(self, reach: int) -> Estimate:
         return Estimate.from_counts(sum(each.caught(reach) for each in self.trials), len(self))

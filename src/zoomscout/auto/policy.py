@@ -18,7 +18,6 @@ from zoomscout.search.merge import merge
 from zoomscout.search.scan import Scan
 
 TRIAL_SHARE = 0.11  # of the cost of tiling: the most that is spent on scoring the cue
-CLEAN_RUN = 3  # catches in a row that make an audit clean
 SUSPICIOUS = 0.1  # the chance of an audit's misses, under which its image is searched whole
 CLASS_WAIT = 3  # images searched whole after a class was found and could not be tested
 WORTHWHILE, REST = 0.85, 8  # after skipping cost this share of tiling, tile this many images
@@ -108,8 +107,7 @@ class Auto:
         """The cheapest that the evidence supports, and that has not just missed."""
         evidence = case.among(self.evidence)
         for reach in range(case.cue.reaches):
-            clean = all(trial.caught(reach) for trial in evidence.trials[-CLEAN_RUN:])
-            if clean and evidence.supports(reach, self.recall):
+            if evidence.is_clean(reach) and evidence.supports(reach, self.recall):
                 return reach
         return None
 

@@ -17,6 +17,7 @@ from zoomscout.detectors.eight_bit import Ranges, faster
 from zoomscout.detectors.spotter import Spotter
 from zoomscout.errors import ZoomscoutError, first_line
 from zoomscout.networks.design import Blueprint
+from zoomscout.safe_files import drafted
 
 FORMAT, KEY = 1, "zoomscout-scout"
 Measures = Annotated[Appearance, msgspec.Meta(min_length=3, max_length=3)]
@@ -74,22 +75,16 @@ class Scout:
     detector: Detector
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Whole or not at all."""
-        path = Path(path)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            note = {KEY: msgspec.json.encode(self.card).decode()}
+        note = {KEY: msgspec.json.encode(self.card).decode()}
+        with drafted(Path(path)) as draft:
             draft.write_bytes(safetensors.numpy.save(dict(self.spotter.weights), note))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
     def evidence_for(self, classes: Sequence[str], min_score: float) -> Evidence:
         """Weaker objects than it was tried on are not vouched for."""
         wanted = {name.casefold() for name in classes}
         trials = self.card.trials if min_score >= self.card.min_score else ()
         own = (each for each in trials if not wanted or each.label.casefold() in wanted)
-        return Evidence(tuple(replace(each, cue=self.spotter.digest) for each in own))
+        return Evidence(tuple(replace(each, cue=self.spotter.digest) for each in own)).settled()
 
 
 def read_scout(path: str | os.PathLike[str]) -> tuple[ScoutCard, dict[str, np.ndarray]]:

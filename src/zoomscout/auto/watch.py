@@ -58,7 +58,9 @@ class Watch:
     def search(self, scan: Scan, photo: Photo) -> Verdict:
         time, layout, auto = photo.time or 0.0, scan.layout, self._auto
         last, self._last = self._last, ((photo.path, photo.size, layout.tiles), time)
-        if not (layout.tiles and last and last[0] == self._last[0] and time > last[1]):
+        if not layout.tiles:
+            return self._afresh(scan)
+        if not (last and last[0] == self._last[0] and time > last[1]):
             self._motion = Motion(photo, MOTION_SCALE * min(1, layout.tile_scale))
             self._rounds = Rounds(layout, self._period, time)
             return self._start_over(scan, photo)
@@ -92,7 +94,7 @@ class Watch:
 
     def _start_over(self, scan: Scan, photo: Photo) -> Verdict:
         verdict = self._afresh(scan)
-        found = scan.merged(TRACKED) if scan.layout.tiles else Detections()
+        found = scan.merged(TRACKED)
         self._tracks = [Track.of(found[row], photo, photo.time or 0) for row in range(len(found))]
         unseen = self._settle(scan, found, boxes.as_boxes([]), whole=not scan.cut_short)
         return replace(verdict, unseen=unseen if scan.cut_short else 0)

@@ -13,13 +13,13 @@ from zoomscout.boxes import Pixels, Region, Size
 from zoomscout.cli.terminal import Skips, progress_bar
 from zoomscout.errors import ImageError
 from zoomscout.results import Result
+from zoomscout.safe_files import naming
 from zoomscout.sources.addresses import is_address, redacted
 from zoomscout.sources.files import list_inputs
 from zoomscout.sources.reopening import Picture
 from zoomscout.writers import formats, records
 from zoomscout.writers.drawings import Draw, Drawings
 from zoomscout.writers.results_file import ResultsFile
-from zoomscout.writers.safe_files import naming
 
 Stream = Callable[[Callable[[ImageError], None]], Iterable[Result]]
 

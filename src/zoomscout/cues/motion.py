@@ -40,12 +40,7 @@ class Motion:
         self._difference = _largest(cv2.absdiff(current, self._known))
         changed, camera = self._changed(self._difference).mean(), None
         if changed > CALM and (shift := _alignment(self._known, current)) is not None:
-            size, border = current.shape[1::-1], cv2.BORDER_TRANSPARENT
-            known = cv2.warpAffine(self._known, shift, size, current.copy(), borderMode=border)
-            # No alignment is exact, so a value that the neighbours span is no change.
-            above = cv2.subtract(current, cv2.dilate(known, np.ones((3, 3))))
-            below = cv2.subtract(cv2.erode(known, np.ones((3, 3))), current)
-            difference = _largest(cv2.max(above, below))
+            size, difference = current.shape[1::-1], _unexplained(self._known, shift, current)
             if (left := self._changed(difference).mean()) < changed / 2:
                 self._difference, self._known, changed = difference, current.copy(), left
                 self._restless[:] = cv2.warpAffine(self._restless, shift, size)
@@ -88,6 +83,19 @@ def moved(places: Floats, camera: Floats | None) -> Floats:
     matrix = STILL if camera is None else camera
     centres = boxes.centres(places) @ matrix[:, :2].T + matrix[:, 2]
     return boxes.around(centres, boxes.sides(places) * np.hypot(*matrix[0, :2]))
+
+
+def _unexplained(before: Pixels, shift: Floats, after: Pixels) -> np.ndarray:
+    """No alignment is exact, so a value that the neighbours span is no change. Nor is new ground.
+
+    The span is taken before the shift, which would blur it.
+    """
+    size, near = after.shape[1::-1], np.ones((3, 3))
+    most, least = (
+        cv2.warpAffine(span(before, near, borderValue=edge), shift, size, borderValue=edge)
+        for span, edge in ((cv2.dilate, [255] * 3), (cv2.erode, [0] * 3))
+    )
+    return _largest(cv2.max(cv2.subtract(after, most), cv2.subtract(least, after)))
 
 
 def _largest(colours: np.ndarray) -> np.ndarray:

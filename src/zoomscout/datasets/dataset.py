@@ -146,12 +146,12 @@ def choose_split(
     raise ZoomscoutError(f"{where}: {problem}; it has {', '.join(available) or 'no splits'}")
 
 
-def numbered_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+def numbered_rows(path: Path, splits: int = -1) -> Iterator[tuple[str, list[str]]]:
     """Each line that starts with a number, with its place. The others are headers."""
     with parsing(path := in_any_case(path)):
         lines = read_text(path).splitlines()
     for number, line in enumerate(lines, 1):
-        if (words := line.split()) and words[0].isdigit():
+        if (words := line.split(maxsplit=splits)) and words[0].isdigit():
             yield f"{path}, line {number}", words
         elif words and words[0].lstrip('"')[:1].isdigit():
             raise ZoomscoutError(f"{path}, line {number}: expected a whole number, then a space")

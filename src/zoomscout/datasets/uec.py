@@ -23,7 +23,8 @@ TEST_SHARE = 0.225  # as in the KDRP paper
 
 def read_uec(folder: Path, split: str | None) -> Dataset:
     split = choose_split(SPLITS, split, folder)
-    names = {words[0]: " ".join(words[1:]) for _, words in numbered_rows(folder / CLASSES)}
+    rows = (words for _, words in numbered_rows(folder / CLASSES, splits=1))
+    names = {key: " ".join("".join(rest).partition("\t")[0].split()) for key, *rest in rows}
     present = {
         key: name for key, name in names.items() if in_any_case(folder / key / BOXES).exists()
     }

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from zoomscout.boxes import Pixels
 from zoomscout.detections import Detections
 from zoomscout.detectors.selection import Selection
@@ -48,10 +46,8 @@ class Detector:
         for found in results:
             if not isinstance(found, Detections):
                 raise self._fault(f"returned {type(found).__name__}, not zoomscout.Detections")
-            if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
-                raise self._fault("returned NaN or infinite boxes or scores")
-            if (found.boxes[:, 2:] < found.boxes[:, :2]).any():
-                raise self._fault("returned inverted boxes: use x1, y1, x2, y2")
+            if fault := found.fault():
+                raise self._fault(f"returned {fault}")
         return results
 
     def _fault(self, what: str) -> ZoomscoutError:

@@ -94,9 +94,10 @@ class TrainedModel:
 
     def as_detector(self, on_look: Callable[[Pixels, Sight], None] = lambda *_: None) -> Detector:
         def predict(crops: list[Pixels]) -> Sequence[Detections]:
-            results = []
-            for crop in crops:
-                on_look(crop, sight := self.see(self._input(crop), Photo(crop).size))
+            # All the trunks first: after each turn, torch's threads spin and hold up OpenVINO's.
+            images, results = list(map(self._input, crops)), []
+            for crop, image in zip(crops, images, strict=True):
+                on_look(crop, sight := self.see(image, Photo(crop).size))
                 results.append(sight.found)
             return results
 

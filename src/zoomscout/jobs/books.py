@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoomscout.auto.account import Account, Entry
-from zoomscout.auto.policy import CLEAN_RUN
+from zoomscout.auto.evidence import CLEAN_RUN
 from zoomscout.detections import Detections
 from zoomscout.jobs.mosaic import Mosaic
 from zoomscout.jobs.outcome import Outcome

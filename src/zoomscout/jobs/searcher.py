@@ -65,9 +65,11 @@ class Searcher:
         self.left: int | None = None
         self.last: Photo | None = None
         self.scout: Scout | None = None
+        self.given_scout: Scout | None = None  # as against one that it has taught itself
         self._apprentice = None
         if (scout := settings.scout or self.detector.scout) and self.zoom in EARNED:
-            self.adopt(load_scout(scout, self.detector, device))
+            self.given_scout = load_scout(scout, self.detector, device)
+            self.adopt(self.given_scout)
         elif self.zoom == "scout":
             raise ZoomscoutError("zoom scout needs a scout: make one with zoomscout teach")
         elif self.zoom == "auto" and settings.teach and not self.budget:

@@ -1,27 +1,22 @@
 """Safetensors files that are written whole or not at all."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
 from torch import Tensor
 
-from zoomscout.errors import ZoomscoutError, first_line
+from zoomscout.errors import ZoomscoutError
+from zoomscout.safe_files import drafted
 
 Tensors = dict[str, Tensor]
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, note: str = "") -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        packed = {name: each.detach().cpu().contiguous() for name, each in tensors.items()}
-        safetensors.torch.save_file(packed, draft, {"note": note})
-        draft.replace(path)
-    except safetensors.SafetensorError as error:
-        raise ZoomscoutError(f"{path}: {first_line(error)}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    packed = {name: each.detach().cpu().contiguous() for name, each in tensors.items()}
+    # safetensors' own save_file would leave it readable by its owner alone.
+    with drafted(path) as draft:
+        draft.write_bytes(safetensors.torch.save(packed, {"note": note}))
 
 
 def load_tensors(path: Path) -> tuple[Tensors, str]:

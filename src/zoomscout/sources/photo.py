@@ -28,6 +28,7 @@ pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 300_000_000
 RASTER_SUFFIXES = ".tif", ".tiff", ".btf", ".gtiff", ".vrt", ".jp2"
+STRIP = 64  # rows
 FULL_SCALES = (1, 255, 4095, 65535)
 # Naming the formats keeps Pillow from handing a misnamed file to an outside program, as for EPS.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -91,10 +92,13 @@ class Photo:
         """A copy of `region`, resized to `size`."""
         x1, y1, x2, y2 = region
         crop = self.pixels[y1:y2, x1:x2]
-        # OpenCV averages by exactly two several times faster than by any other factor.
-        while all(n % 2 == 0 and n >= 4 * m for n, m in zip(crop.shape[1::-1], size, strict=True)):
-            crop = np.asarray(cv2.resize(crop, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        # Averaging keeps a few-pixel object that plain interpolation would step over.
+        # Averaging keeps a few-pixel object that plain interpolation would step over. A step of
+        # two or less steps over nothing, and is several times faster than OpenCV's own averaging.
+        while crop.shape[1] >= 2 * size[0] and crop.shape[0] >= 2 * size[1]:
+            width, height = np.maximum(np.add(crop.shape[1::-1], 1) // 2, np.multiply(size, 2))
+            if (height, width) == crop.shape[:2]:
+                break
+            crop = np.asarray(cv2.resize(crop, (width, height)))
         method = cv2.INTER_AREA if size[0] < x2 - x1 else cv2.INTER_LINEAR
         return np.asarray(cv2.resize(crop, size, interpolation=method), dtype=np.uint8)
 
@@ -233,4 +237,10 @@ def _to_rgb(image: Image.Image) -> Pixels:
         image = Image.fromarray(cv2.convertScaleAbs(values.astype("f4"), alpha=255 / full_scale))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, STRIP):  # all at once, Pillow would make two further copies
+        pixels[top : top + STRIP] = image.crop(
+            (0, top, image.width, min(top + STRIP, image.height))
+        )
+    return pixels

@@ -12,6 +12,7 @@ from zoomscout.boxes import Pixels, Region
 from zoomscout.datasets.dataset import Label, Sample
 from zoomscout.networks.design import Design
 from zoomscout.networks.regions import MIN_SIDE
+from zoomscout.safe_files import drafted
 from zoomscout.sources.photo import Photo, open_photo
 from zoomscout.training.examples import Examples, size_of
 from zoomscout.training.weather import weathered
@@ -101,8 +102,8 @@ class Scenes(Examples):
     def _read(self, sample: Sample) -> Pixels:
         path = self.shelf.folder / f"{self.digest(sample)}.npy"
         if not path.exists():
-            np.save(draft := path.with_suffix(".draft.npy"), open_photo(sample.path).pixels)
-            draft.replace(path)
+            with drafted(path) as draft, draft.open("wb") as file:
+                np.save(file, open_photo(sample.path).pixels)
         scene: Pixels = np.load(path, mmap_mode="r")
         if not isinstance(sample, Cutout):
             return scene

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from zoomscout.results import Result
+from zoomscout.safe_files import drafted
 from zoomscout.sources.addresses import is_address
 from zoomscout.sources.files import SIGNATURE, is_video, signature_of
 from zoomscout.sources.reopening import Picture
 from zoomscout.writers.naming import claim, stems_of
-from zoomscout.writers.safe_files import drafted
 
 if TYPE_CHECKING:
     from zoomscout.writers.videos import VideoFile
@@ -28,7 +28,9 @@ class Drawings:
         self._video: VideoFile | None = None
 
     def has(self, result: Result) -> bool:
-        return result.frame is None and self._paths[str(result.image)].exists()
+        """A drawing that is there may be of the result that a revision replaces."""
+        first = result.frame is None and not result.coverage.revised
+        return first and self._paths[str(result.image)].exists()
 
     def write(self, result: Result, source: Picture) -> None:
         name, picture = str(result.image), self._draw(source, result)

@@ -10,10 +10,10 @@ from pathlib import Path
 from PIL import Image
 
 from zoomscout.results import Result
+from zoomscout.safe_files import drafted
 from zoomscout.search.scan import Source
 from zoomscout.sources.files import IMAGE_SUFFIXES, SIGNATURE, files_under
 from zoomscout.writers.ledger import Ledger
-from zoomscout.writers.safe_files import drafted
 
 
 class LabelledImages:

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from zoomscout.errors import ZoomscoutError
 from zoomscout.results import Result
+from zoomscout.safe_files import drafted
 from zoomscout.sources.addresses import is_address
 from zoomscout.writers.naming import claim, safe_name, stems_of
-from zoomscout.writers.safe_files import drafted
 
 log = logging.getLogger(__name__)
 

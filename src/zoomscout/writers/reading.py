@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from zoomscout.datasets.coco import as_id, corners
 from zoomscout.datasets.dataset import parsing, read_text
 from zoomscout.errors import ZoomscoutError
@@ -71,9 +69,8 @@ def _checked(record: Record) -> Record:
         raise ValueError("a result has no file name in its `image`")
     if not all(row["label"] for row in record["detections"]):
         raise ValueError(f"image {record['image']} has a box without a label")
-    finite = np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()
-    if not finite or (found.boxes[:, 2:] < found.boxes[:, :2]).any():
-        raise ValueError(f"image {record['image']} has a box that is inverted or not a number")
+    if fault := found.fault():
+        raise ValueError(f"image {record['image']} has {fault}")
     return record
 
 

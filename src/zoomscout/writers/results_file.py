@@ -9,10 +9,10 @@ from typing import BinaryIO, Self
 
 from zoomscout.errors import ZoomscoutError
 from zoomscout.results import Result
+from zoomscout.safe_files import drafted, naming, set_aside, uninterrupted
 from zoomscout.writers.formats import FORMATS, json_lines
 from zoomscout.writers.geojson import geojson, require_georeference
 from zoomscout.writers.records import Record, to_record
-from zoomscout.writers.safe_files import drafted, naming, set_aside, uninterrupted
 
 
 class ResultsFile:
