@@ -74,6 +74,22 @@ def test_the_audit_goes_on_under_a_scout(teaching):
     assert sum(min(crop.shape[:2]) > 700 for crop in crops) >= 0.02 * 12 * 12
 
 
+def test_a_stored_miss_is_no_fresh_one(teaching):
+    scout = load_scout(teaching.path, SHAPES, "cpu")
+    trials = *scout.card.trials, replace(scout.card.trials[0], reach=None)
+    evidence = replace(scout, card=replace(scout.card, trials=trials)).evidence_for([], 0.5)
+    assert evidence.is_clean(0)
+    assert evidence.estimate(0) == Evidence(trials).estimate(0)
+
+
+def test_a_crowded_first_image_is_audited_harder(teaching):
+    def tiles_seen(count):
+        found = Finder(SHAPES, scout=teaching.path)(squares(7, count)[0])
+        return (boxes.sides(found.coverage.regions).min(1) > 600).sum()
+
+    assert (tiles_seen(3), tiles_seen(14)) == (1, 2)
+
+
 def test_fog_is_searched_whole_at_once(teaching):
     finder, (image, places) = Finder(SHAPES, scout=teaching.path), squares(200)
     assert finder(image).coverage.share < 1

@@ -123,3 +123,12 @@ def test_a_model_with_a_scale_of_its_own_sees_every_image_at_about_that(side, sc
     tile = round(256 / scale)
     layout = Layout((side, side), Optics(tile, tile, True, tile_scale=scale))
     assert scale / 1.3 <= (layout.tiles or [layout.overview])[0].scale <= scale
+
+
+def test_an_object_that_fills_its_patch_gets_a_second_look_with_context():
+    cramped, roomy = (900, 900, 950, 950), (2900, 900, 2920, 920)
+    others = scattered(np.random.default_rng(0), (3700, 500), 7)  # so that no patch can grow
+    scan = searched((3840, 2160), [cramped, roomy], [cramped, roomy, *others], OPTICS[1])
+    (alone,) = (look.window for look in scan.looks.values() if not look.packed)
+    assert boxes.clearance(np.array(cramped), alone.box).min() * alone.scale > 150
+    assert_boxes(scan.merged(0.5), [cramped, roomy], tolerance=1.5)

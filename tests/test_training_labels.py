@@ -3,11 +3,13 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import zoomscout
 from zoomscout import ZoomscoutError
+from zoomscout.datasets.copies import first_alike
 from zoomscout.training.labels import gather
 
 
@@ -142,3 +144,13 @@ def test_a_class_that_voc_does_not_list_is_named(tmp_path):
         (tmp_path / f"ImageSets/Main/{name}.txt").write_text("a")
     with pytest.raises(ZoomscoutError, match=r"a\.xml, line 5: 'dgo'"):
         material(tmp_path)
+
+
+def test_copies_are_found_among_many_photos_but_a_cameras_frames_are_none():
+    random = np.random.default_rng(0)
+    photos = random.normal(128, 40, (5000, 144, 3)).astype(np.float32)
+    photos[4000:4100] = photos[:100] + random.normal(0, 5, (100, 144, 3))
+    photos[2000:3000] = photos[2000] + random.normal(0, 2, (1000, 144, 3))
+    expected = np.arange(5000)
+    expected[4000:4100] -= 4000
+    assert (first_alike(photos) == expected).all()

@@ -8,7 +8,7 @@ import numpy as np
 from zoomscout.auto.appearance import Appearance, appearance_of
 from zoomscout.auto.candidates import Cue
 from zoomscout.auto.drift import Drift
-from zoomscout.auto.evidence import Estimate, Evidence, chance_of
+from zoomscout.auto.evidence import RECENT, Estimate, Evidence, chance_of
 from zoomscout.auto.trials import Examiner, dearest_trial
 from zoomscout.cues.hints import search_hints
 from zoomscout.cues.sweep import Sweep
@@ -62,7 +62,7 @@ class Auto:
         self._random = np.random.default_rng(0)
         self._drift = Drift()
         self._allowance = self._audit_debt = 0.0
-        self._resting = self._waiting = 0
+        self._resting = self._waiting = self._own_trials = 0
         self._raster: tuple[str | None, Appearance] = None, ()
         self._last_skip: tuple[int, Case] | None = None  # its reach, and on what
 
@@ -154,7 +154,9 @@ class Auto:
     def _audit(self, scan: Scan, case: Case) -> Evidence:
         """Tiles drawn from the whole image, so that their objects are a fair sample."""
         tiles = scan.layout.tiles
-        self._audit_debt += case.cue.audit_share * len(tiles)
+        # Evidence from other images is checked sooner where each tile gives several trials.
+        untried = self._own_trials < RECENT and len(scan.merged(self.min_score)) >= len(tiles)
+        self._audit_debt += (TRIAL_SHARE if untried else case.cue.audit_share) * len(tiles)
         count = math.ceil(self._audit_debt)
         self._audit_debt -= count
         drawn = [tiles[index] for index in self._random.choice(len(tiles), count, replace=False)]
@@ -174,6 +176,7 @@ class Auto:
     def _judge(self, found: Detections, trials: Evidence) -> Verdict:
         """Add the trials, and see whether the grounds for the last skipping still stand."""
         self.evidence = self.evidence.merge(trials)
+        self._own_trials += len(trials)
         if not self._last_skip:
             return Verdict(found)
         reach, case = self._last_skip

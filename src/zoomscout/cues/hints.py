@@ -97,41 +97,47 @@ def scale_for(targets: Floats, layout: Layout) -> Floats:
     )
 
 
-def window_around(target: Floats, scale: float, layout: Layout, priority: float = 0.0) -> Window:
-    return layout.window_on(target + boxes.OUTWARD * _context(layout) / scale, scale, priority)
+def window_around(
+    target: Floats, scale: float, layout: Layout, context: float | None = None
+) -> Window:
+    return layout.window_on(target + boxes.OUTWARD * _context(layout, context) / scale, scale)
 
 
-def well_inside(target: Floats, window: Window, layout: Layout) -> bool:
-    padded = target + boxes.OUTWARD * _context(layout) / 3 / window.scale
+def well_inside(
+    target: Floats, window: Window, layout: Layout, context: float | None = None
+) -> bool:
+    padded = target + boxes.OUTWARD * _context(layout, context) / 3 / window.scale
     in_image = boxes.intersection(padded, layout.whole.box)
     return bool((boxes.clearance(in_image, window.box) >= 0).all())
 
 
-def _context(layout: Layout) -> float:
+def _context(layout: Layout, share: float | None) -> float:
     """In input pixels. More helps the detector, and is affordable when the survey is one look."""
-    return layout.optics.side * (WIDE_CONTEXT if len(layout.survey) == 1 else CONTEXT)
+    return layout.optics.side * (share or (WIDE_CONTEXT if len(layout.survey) == 1 else CONTEXT))
 
 
 class Plan:
     """Windows under construction: a hint joins one if that costs less than a window of its own."""
 
-    def __init__(self, layout: Layout):
-        self.layout = layout
+    def __init__(self, layout: Layout, context: float | None = None):
+        self.layout, self._context = layout, context
         self.windows: list[Window] = []
         self._cores: list[Floats] = []  # the hull of each window's hints
         self.cost = 0.0
 
     def add(self, target: Floats, scale: float, score: float) -> None:
-        layout = self.layout
-        if any(each.scale >= scale and well_inside(target, each, layout) for each in self.windows):
+        layout, context = self.layout, self._context
+        close = (each for each in self.windows if each.scale >= scale)
+        if any(well_inside(target, each, layout, context) for each in close):
             return
-        own = window_around(target, scale, layout, priority=1 + score)
+        own = replace(window_around(target, scale, layout, context), priority=1 + score)
         options = [(layout.cost(own), len(self.windows), own, target)]
+        room = layout.optics.side - 2 * _context(layout, context)
         for index, (window, core) in enumerate(zip(self.windows, self._cores, strict=True)):
             joint = boxes.hull(core, target)
-            fits = boxes.sides(joint).max() * scale + 2 * _context(layout) <= layout.optics.side
-            if fits and math.isclose(window.scale, scale):
-                grown = window_around(joint, scale, layout, window.priority)
+            if boxes.sides(joint).max() * scale <= room and math.isclose(window.scale, scale):
+                grown = window_around(joint, scale, layout, context)
+                grown = replace(grown, priority=window.priority)
                 options.append((layout.cost(grown) - layout.cost(window), index, grown, joint))
         extra, index, window, core = min(options, key=lambda option: option[:2])
         self.windows[index : index + 1], self._cores[index : index + 1] = [window], [core]

@@ -34,7 +34,7 @@ def first_alike(thumbnails: np.ndarray) -> Indices:
             copies[rows[at]].update(rows[alike[at]][: MOST_COPIES + 1].tolist())
             sizes[rows[at]] = len(copies[rows[at]])
     first = np.arange(count)
-    for row in np.flatnonzero((sizes > 1) & (sizes <= MOST_COPIES)):
+    for row in np.flatnonzero((sizes > 1) & (sizes <= MOST_COPIES)).tolist():
         first[row] = first[min(copies[row])]
     return first
 

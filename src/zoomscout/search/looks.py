@@ -18,11 +18,15 @@ FULL_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Look:
-    """`found` is in the image's pixels. A `full` look ran out of room for boxes."""
+    """`found` is in the image's pixels. A `full` look ran out of room for boxes.
+
+    A `packed` one shared a sheet with others, and so had little context.
+    """
 
     window: Window
     found: Detections
     full: bool = False
+    packed: bool = False
 
 
 def interiors(windows: Sequence[Window], size: Size) -> Floats:

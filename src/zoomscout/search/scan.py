@@ -47,7 +47,7 @@ class Scan:
         self.source, self.layout, self.deadline = source, layout, deadline
         self._observer = observer
         self.looks: dict[Window, Look] = {}
-        self.planned: dict[Window, None] = {}
+        self.planned: dict[Window, bool] = {}  # and whether each has a look to itself
         self.cut_short = False
         self.patch_offset = 0.0, 0.0  # input pixels, by which the detector errs on a sheet
         self.count, self.spent = 0, 0.0  # the detector's inputs, and their cost
@@ -103,7 +103,7 @@ class Scan:
             if all(window in self.planned for window in place.windows):
                 continue
             if self.layout.shows(boxes.as_boxes([each.region for each in place.windows])).any():
-                self.planned.update(dict.fromkeys(place.windows))
+                self.planned.update(dict.fromkeys(place.windows, len(place.windows) == 1))
                 fresh.append(place)
         return fresh
 
@@ -155,7 +155,7 @@ class Scan:
                 own.boxes -= np.tile(self.patch_offset, 2) * (
                     boxes.clearance(own.boxes, slots[index]) > EDGE
                 )
-            yield Look(window, _in_image(own, slot, window), bool(full))
+            yield Look(window, _in_image(own, slot, window), bool(full), packed=True)
 
 
 def _in_image(found: Detections, slot: Region, window: Window) -> Detections:

@@ -155,7 +155,7 @@ class Layout:
         sizes = (each.size if isinstance(each, Sheet) else self.crop_size(each) for each in places)
         return sum(math.prod(size) + LOOK_OVERHEAD for size in sizes)
 
-    def window_on(self, box: Floats, scale: float, priority: float = 0.0) -> Window:
+    def window_on(self, box: Floats, scale: float) -> Window:
         """The smallest usual window that holds `box`, centred as far as the image allows."""
         needed = boxes.sides(box)
         if self.optics.flexible:
@@ -163,7 +163,7 @@ class Layout:
         else:
             extent = np.full(2, max(needed.max(), self.optics.side / scale))
             scale = self.optics.side / extent[0]
-        return Window(self.region_about(boxes.centres(box), extent), scale, priority)
+        return Window(self.region_about(boxes.centres(box), extent), scale)
 
     def region_about(self, centre: Floats, extent: Floats) -> Region:
         extent = np.clip(np.round(extent), 1, self.size)

@@ -240,7 +240,6 @@ def _to_rgb(image: Image.Image) -> Pixels:
     image = image if image.mode == "RGB" else image.convert("RGB")
     pixels = np.empty((image.height, image.width, 3), np.uint8)
     for top in range(0, image.height, STRIP):  # all at once, Pillow would make two further copies
-        pixels[top : top + STRIP] = image.crop(
-            (0, top, image.width, min(top + STRIP, image.height))
-        )
+        rows = 0, top, image.width, min(top + STRIP, image.height)
+        pixels[top : top + STRIP] = np.asarray(image.crop(rows))
     return pixels

@@ -70,7 +70,7 @@ def rehearse(
         found, objects = scan.merged(min(DOUBTFUL, card.min_score)), lesson.objects.boxes
         again, total = again + len(_matched(objects, found)[0]), total + len(objects)
         strong += int((found.scores >= card.min_score).sum())
-        for look in list(scan.looks.values())[1:] if card.packed else ():
+        for look in (each for each in list(scan.looks.values())[1:] if each.packed):
             rows, theirs = _matched(objects, look.found[look.found.scores >= DOUBTFUL])
             errors.extend(
                 (boxes.centres(theirs) - boxes.centres(objects[rows])) * look.window.scale
