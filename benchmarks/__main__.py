@@ -44,6 +44,7 @@ TRAINING = {
     "overhead": overhead.around_a_detector,
     "by-pixels": overhead.by_pixels,
     "by-boxes": overhead.by_boxes,
+    "by-images": overhead.by_images,
     "by-files": overhead.by_files,
     "voc": voc.table,
     "voc-times": voc.times,

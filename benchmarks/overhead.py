@@ -1,5 +1,6 @@
 """What zoomscout itself costs: around a free detector, and on small inputs against large ones."""
 
+import itertools
 import json
 import resource
 import subprocess
@@ -25,10 +26,11 @@ from zoomscout.search.looks import Look
 from zoomscout.search.merge import merge
 from zoomscout.search.windows import Layout, Optics
 from zoomscout.sources.photo import open_photo
+from zoomscout.training.labels import gather
 
 SIZES = {"640 px": (640, 480), "4K": (3840, 2160), "100 MP": (12_000, 8400)}
 FEW, MANY = 10, 100_000
-FILES = 10, 10_000, MANY
+FILES, IMAGES = (10, 10_000, MANY), (10, 1000, 10_000)
 
 Tasks = Iterator[tuple[str, Callable[[], object]]]
 
@@ -72,6 +74,11 @@ def by_files(data: Path, work: Path) -> None:
     _compare("Labelled images", {f"{count:,}": partial(_on_files, work, count) for count in FILES})
 
 
+def by_images(data: Path, work: Path) -> None:
+    counts = {f"{count:,}": partial(_on_images, work, count) for count in IMAGES}
+    _compare("Small images", counts)
+
+
 def _compare(title: str, inputs: dict[str, Callable[[Path], Tasks]]) -> None:
     rows: dict[str, list[str]] = {}
     for tasks_in in inputs.values():
@@ -103,6 +110,7 @@ def _on_photo(path: Path, scratch: Path) -> Tasks:
     found = zoomscout.detect(path, detector, zoom="tiles")
     yield "`draw`", partial(zoomscout.draw, photo, found)
     yield "`Crops`", partial(zoomscout.Crops(scratch, []).write, found, photo)
+    yield "`report`", partial(zoomscout.report, [found], scratch / "found.html")
     yield "`propose`, KDRP", partial(zoomscout.propose, photo, "kdrp")
     yield "`zoomscout propose`, KDRP", _command("propose", path, "--proposer", "kdrp")
 
@@ -134,6 +142,25 @@ def _on_files(work: Path, count: int, scratch: Path) -> Tasks:
     coco = folder / "found.json"
     yield "`read_dataset`, COCO", partial(zoomscout.read_dataset, coco)
     yield "`zoomscout eval`, coco", _command("eval", coco, "--results", coco)
+
+
+def _on_images(work: Path, count: int, scratch: Path) -> Tasks:
+    folder, numbers = _labelled(work / f"labelled-{count}", count), itertools.count()
+    coco, paths = folder / "found.json", sorted((folder / "images").iterdir())
+
+    def search() -> None:
+        out = zoomscout.ResultsFile(scratch / f"{next(numbers)}.json")
+        with zoomscout.Progress(scratch / "progress") as progress, out:
+            for result in Finder(partial(_free, 2)).stream(paths, progress=progress):
+                out.write(result)
+
+    def anew(work: Callable[..., object], suffix: str = "", **options: object) -> None:
+        work(coco, scratch / f"{next(numbers)}{suffix}", **options)
+
+    yield "`Finder.stream`, resumable, into COCO", search
+    yield "`report`", partial(anew, zoomscout.report, ".html")
+    yield "`compare`, random regions", partial(anew, zoomscout.compare, proposers=["random"])
+    yield "`train`'s label checks", partial(gather, coco, None, [], None)
 
 
 def _labelled(folder: Path, count: int) -> Path:

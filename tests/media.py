@@ -1,11 +1,15 @@
 """Videos, rasters and a camera on loopback, made for the tests."""
 
+import base64
 import io
+import struct
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fractions import Fraction
+from http.client import parse_headers
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler
 
 import av
 import numpy as np
@@ -50,7 +54,7 @@ def write_raster(path, size, shapes=(), value=255, fill=None, **profile):
 
 
 @contextmanager
-def camera(picture_at, rate=20, frames_a_connection=None):
+def camera(picture_at, rate=20, frames_a_connection=None, tls=None):
     """Motion JPEG over HTTP. `picture_at` takes the seconds since the start. Gives HOST:PORT."""
     start, stopped = time.monotonic(), threading.Event()
 
@@ -70,17 +74,47 @@ def camera(picture_at, rate=20, frames_a_connection=None):
                 if stopped.wait(1 / rate):
                     return
 
+    with serving(Handler, tls) as host:
+        try:
+            yield host
+        finally:
+            stopped.set()
+
+
+@contextmanager
+def rtsp_camera(clip, login):
+    """Plays an MPEG-TS file once to whoever gives `login`, in RTP packets over TCP."""
+    stream, secret = clip.read_bytes(), f"Basic {base64.b64encode(login.encode()).decode()}"
+    description = "v=0\r\ns=camera\r\nt=0 0\r\nm=video 0 RTP/AVP 33\r\na=control:track\r\n"
+
+    class Handler(StreamRequestHandler):
         def handle(self):
-            with suppress(ConnectionError):
-                super().handle()
+            while request := self.rfile.readline():
+                asked, body = parse_headers(self.rfile), description * (b"DESCRIBE" in request)
+                status = "200 OK" if asked["Authorization"] == secret else "401 Unauthorized"
+                self.wfile.write(
+                    f"RTSP/1.0 {status}\r\nCSeq: {asked['CSeq']}\r\nSession: 1\r\n"
+                    'WWW-Authenticate: Basic realm="camera"\r\n'
+                    "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\n"
+                    f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+                )
+                for number in range(len(stream) // 188 * request.startswith(b"PLAY")):
+                    head = struct.pack(">cBHBBHII", b"$", 0, 200, 0x80, 33, number, number, 1)
+                    self.wfile.write(head + stream[number * 188 :][:188])
 
-        def log_message(self, *_):
-            pass
+    with serving(Handler) as host:
+        yield host
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+
+@contextmanager
+def serving(handler, tls=None):
+    """Gives HOST:PORT."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.handle_error = lambda *_: None  # the viewer has left
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
         finally:
-            stopped.set()
             server.shutdown()

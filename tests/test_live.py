@@ -1,8 +1,12 @@
 import json
 import signal
 import socket
+import ssl
 import subprocess
 import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -16,8 +20,8 @@ from tests.helpers import (
     stand_in,
     stand_in_line,
 )
-from tests.media import camera
-from zoomscout import Finder, Progress
+from tests.media import camera, rtsp_camera, serving, write_video
+from zoomscout import Finder, ImageError, Progress
 from zoomscout.sources.addresses import redacted
 
 SIZE, SQUARE = (1280, 720), (900, 500, 940, 540)
@@ -99,6 +103,38 @@ def test_a_run_ends_after_its_duration():
         done = stand_in("detect", f"http://{host}/", "--duration", "1s")
     assert done.returncode == 0
     assert json.loads(done.stdout.splitlines()[0])["time"] == pytest.approx(time.time(), abs=60)
+
+
+def test_an_rtsp_camera_gets_its_password_as_typed(tmp_path):
+    clip = write_video(tmp_path / "a.ts", [PICTURE] * 30)
+    with rtsp_camera(clip, "ann:p@ss#/word") as host:
+        found = next(Finder(bright).stream(f"rtsp://ann:p@ss#/word@{host}/live"))
+        with pytest.raises(ImageError, match="401"):
+            next(Finder(bright).stream(f"rtsp://ann:wrong@{host}/live"))
+    assert found.image == f"rtsp://{host}/live"
+    assert_boxes(found, [SQUARE], 2)
+
+
+def test_a_playlists_segment_is_played_at_its_own_pace(tmp_path):
+    write_video(tmp_path / "0.ts", [PICTURE] * 30)
+    (tmp_path / "a.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\n0.ts\n")
+    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as host:
+        first, *_, last = islice(Finder(bright, zoom="none").stream(f"http://{host}/a.m3u8"), 4)
+    assert last.time - first.time > 0.5 * (last.frame - first.frame) / 10
+    assert_boxes(last, [SQUARE], 2)
+
+
+def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    line = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1"
+    more = "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate
+    subprocess.run([*line.split(), *more], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    with camera(lambda _: PICTURE, tls=tls) as host:
+        with pytest.raises(ImageError, match="cannot open the stream"):
+            next(Finder(bright).stream(f"https://{host}/"))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert_boxes(next(Finder(bright).stream(f"https://{host}/")), [SQUARE], 2)
 
 
 @pytest.mark.parametrize("scheme", ["rtsp", "http"])

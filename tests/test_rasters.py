@@ -191,7 +191,12 @@ def test_a_palette_is_applied(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "driver", "options"),
-    [("a.vrt", "VRT", {}), ("cog.tif", "COG", {}), ("big.TIFF", "GTiff", {"bigtiff": "yes"})],
+    [
+        ("a.vrt", "VRT", {}),
+        ("cog.tif", "COG", {}),
+        ("big.TIFF", "GTiff", {"bigtiff": "yes"}),
+        ("a.jp2", "JP2OpenJPEG", {"reversible": "yes"}),
+    ],
 )
 def test_kinds_of_file(tmp_path, name, driver, options):
     rasterio.shutil.copy(

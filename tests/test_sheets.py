@@ -41,7 +41,7 @@ def searched(size, shapes, peaks, optics, packed=True, detector=bright):
 def test_slots_lie_apart_on_their_sheet_and_hold_their_patches(size, optics, count, seed):
     layout = Layout(size, optics)
     patches = list(covering(random_peaks(size, count, seed), layout, packed=True))
-    sheets = pack(patches, layout, with_glance=True)
+    sheets = pack(patches, layout)
     for sheet in sheets:
         slots = boxes.as_boxes(sheet.slots)
         assert (boxes.clearance(slots, np.array([0, 0, *sheet.size])) >= 0).all()
@@ -123,6 +123,29 @@ def test_a_model_with_a_scale_of_its_own_sees_every_image_at_about_that(side, sc
     tile = round(256 / scale)
     layout = Layout((side, side), Optics(tile, tile, True, tile_scale=scale))
     assert scale / 1.3 <= (layout.tiles or [layout.overview])[0].scale <= scale
+
+
+def test_unlikely_peaks_share_fewer_sheets():
+    layout, places = (
+        Layout((3840, 2160), OPTICS[1]),
+        scattered(np.random.default_rng(0), (3700, 2100), 45),
+    )
+    unlikely, likely = peaks_on(places), peaks_on(places)
+    likely.scores += 5
+    assert [len(first_looks(x, -50, layout, True)) for x in (unlikely, likely)] == [2, 4]
+
+
+def test_a_look_with_context_overrules_a_sheet():
+    def fooled_on_sheets(crops):
+        return [
+            x if min(crop.shape[:2]) > 500 else x[:0]
+            for crop, x in zip(crops, bright(crops), strict=True)
+        ]
+
+    square, others = (900, 900, 950, 950), scattered(np.random.default_rng(0), (3700, 500), 8)
+    scan = searched((3840, 2160), [square], [square, *others], OPTICS[1], True, fooled_on_sheets)
+    (seen,) = (look.found for look in list(scan.looks.values())[1:] if len(look.found))
+    assert scan.merged(0).scores.max() < seen.scores[0]
 
 
 def test_an_object_that_fills_its_patch_gets_a_second_look_with_context():

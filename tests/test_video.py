@@ -180,6 +180,12 @@ def test_a_moving_camera_is_followed():
     assert share < 0.2
 
 
+def test_a_pan_by_fractions_of_a_pixel_is_no_change():
+    world = np.maximum(ground((2000, 1200)), scene((2000, 1200), [square(700, 300)]))
+    pan = (cv2.getRectSubPix(world, HD, (960 + 3.3 * n, 540 + 0.7 * n)) for n in range(8))
+    assert sum(result.coverage.looks for result in watched(pan, 100)[0][1:]) == 0
+
+
 def test_frames_given_as_arrays_are_numbered():
     results, _, finder = watched([scene(HD, [SQUARE])] * 3)
     assert [(each.frame, each.time) for each in results] == [(0, 0), (1, 0.1), (2, 0.2)]

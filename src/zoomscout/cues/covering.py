@@ -11,12 +11,13 @@ from zoomscout import boxes
 from zoomscout.boxes import Floats, Mask
 from zoomscout.detections import Detections
 from zoomscout.search.looks import CLEAR_SIDE
-from zoomscout.search.sheets import glance, patch_side
+from zoomscout.search.sheets import DENSE, WIDE, glance, is_slight, patch_side
 from zoomscout.search.windows import CLOSER, Layout, Window
 
 # Over a tile's, for the small context; and more, until the object is SMALLEST input pixels across.
 PATCH_SCALES, SMALLEST = (1.6, 3.2), 32
 MOST_FILLED = 0.45  # of a window's side, by its object
+SLIGHT_SCALE, SLIGHT_FILLED = 1.4, 0.58
 MARGIN = 0.1  # of that side: a scout's box is rough, and one peak may stand for neighbours
 MOSTLY = 0.7  # of an object, which the detector needs to see it and have the rest looked at
 SHIFTS = np.stack(np.meshgrid(*[[0, -1, 1, -0.5, 0.5]] * 2), -1).reshape(-1, 2)
@@ -40,13 +41,15 @@ def covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window
     padded = boxes.intersection(targets + margin, layout.whole.box)
     waiting: Mask = needed > first_window(layout, packed).scale
     left, reach = layout.tiling_cost, boxes.OUTWARD * side / layout.tile_scale
-    among = boxes.finder_of(padded)
+    among, rank = boxes.finder_of(padded), 0
     for row in range(len(peaks)):
         if left <= 0:
             return
         if not waiting[row]:
             continue
-        if packed:
+        if packed and is_slight(peaks.scores[row], rank, layout):
+            window = _about(targets[row], side * WIDE // DENSE, SLIGHT_SCALE, layout, SLIGHT_FILLED)
+        elif packed:
             # Clutter that is enlarged so much starts to look like an object.
             scale = (likely[row] > 0.5) * SMALLEST / np.sqrt(boxes.area(targets[row]) + 1)
             window = _about(targets[row], side, np.clip(scale, *PATCH_SCALES), layout)
@@ -55,7 +58,8 @@ def covering(peaks: Detections, layout: Layout, packed: bool) -> Iterator[Window
             near = near[waiting[near]]
             window = _fullest(padded[row], padded[near], likely[near], layout)
         yield replace(window, priority=float(peaks.scores[row]))
-        left -= side**2 if packed else layout.cost(window)
+        left -= max(window.size) ** 2 * window.scale**2 if packed else layout.cost(window)
+        rank += 1
         met = among(window.box)
         cut = (boxes.clearance(padded[met], window.box) < 0).any(1)
         waiting[met] &= cut | (window.scale < needed[met])
@@ -89,9 +93,11 @@ def _tile_side(layout: Layout) -> float:
     return layout.optics.side * (layout.tile_scale if layout.optics.flexible else 1)
 
 
-def _about(target: Floats, side: float, scale: float, layout: Layout) -> Window:
+def _about(
+    target: Floats, side: float, scale: float, layout: Layout, filled: float = MOST_FILLED
+) -> Window:
     """`side` is in input pixels. A large target is seen from further away."""
-    scale = float(min(scale, MOST_FILLED * side / max(boxes.sides(target).max(), 1)))
+    scale = float(min(scale, filled * side / max(boxes.sides(target).max(), 1)))
     return Window(layout.region_about(boxes.centres(target), np.full(2, side / scale)), scale)
 
 

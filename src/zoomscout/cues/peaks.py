@@ -32,7 +32,7 @@ def first_looks(peaks: Detections, threshold: float, layout: Layout, packed: boo
     places: list[Place] = [first_window(layout, packed), *windows]
     if packed:  # a sheet is looked at anyway, so the best peak rides along however weak it is
         windows = windows or [*islice(covering(peaks, layout, packed), 1)]
-        places = [*pack(windows, layout, with_glance=True)]
+        places = [*pack(windows, layout)]
     if layout.cost(*places) < layout.tiling_cost:
         return places
     return [first_window(layout, packed=False), *layout.tiles]

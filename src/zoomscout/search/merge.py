@@ -53,13 +53,18 @@ def _gather(looks: Sequence[Look], size: Size, min_score: float) -> _Sightings:
     scale = np.array([window.scale for window in windows])[source]
     cut = boxes.clearance(found.boxes, interiors(windows, size)[source]) < 0
     is_cut = cut.any(axis=1)
-    small = boxes.sides(found.boxes).max(axis=1) * scale < CLEAR_SIDE
+    small = (longest := boxes.sides(found.boxes).max(axis=1)) * scale < CLEAR_SIDE
 
     # A piece yields to any like view that sees past the cut; a small box only to a closer one.
     past_cut = found.boxes + cut * boxes.OUTWARD * (EDGE / scale[:, None])
     better = np.where(is_cut, scale / CLOSER, np.where(small, scale * CLOSER, np.inf))
     witnesses = [look.window for look in looks if not look.full]
     overruled = shown_whole(past_cut, better, witnesses, size)
+    if (packed := np.array([look.packed for look in looks], bool)[source]).any():
+        # A box on a sheet also yields to a look with context, though that may be less close.
+        alone = [look.window for look in looks if not (look.full or look.packed)]
+        enough = np.minimum(scale / 2, CLEAR_SIDE / longest.clip(min=1))
+        overruled |= shown_whole(past_cut, np.where(packed, enough, np.inf), alone, size)
     return _Sightings(found, source, cut, overruled, np.zeros(len(found), dtype=bool))
 
 

@@ -11,7 +11,8 @@ from zoomscout.boxes import Region, Size
 from zoomscout.search.windows import STRIDE, Layout, Sheet, Window
 
 PATCH_SHARE = 0.24  # of the detector's side
-NARROW, WIDE = 3, 4  # patches in a row
+NARROW, WIDE, DENSE = 3, 4, 6  # patches in a row
+LIKELY = 0  # a logit
 LEAST_HEIGHT, GLANCE_HEIGHTS = 8 / 3, (5 / 3, 7 / 3)  # in patches
 
 
@@ -30,29 +31,44 @@ def glance(layout: Layout) -> Window:
     return Window(layout.whole.region, scale, math.inf)
 
 
-def pack(patches: Sequence[Window], layout: Layout, with_glance: bool = False) -> list[Sheet]:
-    """In order. Where a sheet has room to spare, its patches grow into it."""
-    flexible, sheets, first = layout.optics.flexible, [], 0
-    if with_glance:
-        first = NARROW**2 if flexible else 2 * WIDE
-        sheets.append(_sheet(patches[:first], layout, glance(layout)))
+def is_slight(priority: float, rank: int, layout: Layout) -> bool:
+    """Whether a patch is a smaller one: most of a long list are unlikely to hold anything."""
+    return priority < LIKELY and rank >= _beside_glance(layout)
+
+
+def pack(patches: Sequence[Window], layout: Layout) -> list[Sheet]:
+    """Best first, after the glance. Where a sheet has room to spare, its patches grow into it."""
+    first = _beside_glance(layout)
     rest = patches[first:]
-    count = math.ceil(len(rest) / WIDE**2)
-    return sheets + [_sheet(part, layout) for part in _shared_out(rest, count)]
+    count = math.ceil(sum(not is_slight(x.priority, first, layout) for x in rest) / WIDE**2)
+    whole, slight = rest[: count * WIDE**2], rest[count * WIDE**2 :]
+    return [
+        _sheet(patches[:first], layout, WIDE, glance(layout)),
+        *(_sheet(part, layout, WIDE) for part in _shared_out(whole, count)),
+        *(_sheet(x, layout, DENSE) for x in _shared_out(slight, math.ceil(len(slight) / DENSE**2))),
+    ]
 
 
-def _sheet(patches: Sequence[Window], layout: Layout, top: Window | None = None) -> Sheet:
+def _beside_glance(layout: Layout) -> int:
+    return NARROW**2 if layout.optics.flexible else 2 * WIDE
+
+
+def _sheet(
+    patches: Sequence[Window], layout: Layout, most: int, top: Window | None = None
+) -> Sheet:
+    """With at `most` so many in a row."""
     patch, flexible = patch_side(layout), layout.optics.flexible
-    columns = NARROW if flexible and len(patches) <= NARROW**2 else WIDE
+    span = NARROW if flexible and len(patches) <= (NARROW * most // WIDE) ** 2 else WIDE
+    columns = span * most // WIDE
     rows = _shared_out(patches, math.ceil(len(patches) / columns))
     placed, band = [], 0
     if top:
         band = round(max(top.size[1] * top.scale, GLANCE_HEIGHTS[0] * patch) / STRIDE) * STRIDE
-        placed.append((top, _slot(top, (0, 0), (columns * patch, band))))
+        placed.append((top, _slot(top, (0, 0), (span * patch, band))))
     width = height = layout.optics.side
     if flexible:
-        needed = max(band + len(rows) * patch, LEAST_HEIGHT * patch)
-        width, height = columns * patch, round(needed / STRIDE) * STRIDE
+        needed = math.ceil((band + len(rows) * patch * WIDE / most) / STRIDE)
+        width, height = span * patch, max(needed, round(LEAST_HEIGHT * patch / STRIDE)) * STRIDE
     for down, row in enumerate(rows):
         cell = width // len(row), (height - band) // len(rows)
         for across, window in enumerate(row):
