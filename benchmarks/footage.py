@@ -19,7 +19,7 @@ from benchmarks.systems import print_table
 from zoomscout import Finder, Result, boxes, load_detector
 
 FRAMES, TILED_EVERY = 120, 8  # tiling costs the same on each frame
-CONFIDENT = 0.5, 0.9
+CONFIDENT = 0.9, 0.7, 0.5
 LIVE_MINUTES, KDRP_SECONDS = 10, 30
 CYCLE, VISIT = 120, 6  # seconds, of which a boat is there for the last so many
 
@@ -37,7 +37,7 @@ def video(data: Path, work: Path, split: str = "val") -> None:
         rows.append([title, *_beside_tiles(path, label, TILED_EVERY)])
     crowded = data / "samples" / "video" / "TrafficHD_short.mp4"
     rows.append(["Motorway, real", *_beside_tiles(crowded, "car", 1)])
-    header = "Clip|`tiles` ms|`auto` ms|x `tiles`|Kept, from 0.5|Kept, from 0.9|Not in `tiles`"
+    header = "Clip|`tiles` ms|`auto` ms|x `tiles`|Kept, from 0.9|0.7|0.5|Not in `tiles`"
     print_table("Video", header, rows)
 
 

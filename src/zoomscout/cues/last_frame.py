@@ -8,7 +8,7 @@ import numpy as np
 
 from zoomscout import boxes
 from zoomscout.boxes import Floats
-from zoomscout.cues.hints import REACHES, Plan, hint_windows, scale_for
+from zoomscout.cues.hints import CONTEXT, REACHES, Plan, hint_windows, scale_for
 from zoomscout.cues.motion import moved
 from zoomscout.cues.tiles import divide_full, tiles_meeting
 from zoomscout.cues.tracks import RIM, Track
@@ -65,7 +65,7 @@ class LastFrame:
         tiles = _tiles_holding(targets[needed], layout)
         if needed.sum() > MOST_WINDOWS:
             return [*tiles, layout.overview]
-        plan = Plan(layout)
+        plan = Plan(layout, CONTEXT)
         # A large change may be a crowd of small things, or one large one.
         crowds = _tiles_holding(targets[large & (wanted == CHANGE)], layout)
         needed &= large | ~shown_whole(targets, scales / CLOSER, crowds, layout.size)
