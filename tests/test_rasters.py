@@ -99,6 +99,23 @@ def test_evidence_carries_across_blocks_and_a_failed_audit_reopens_them(tmp_path
     assert (finder.summary.images, finder.summary.objects) == (2, 1300)
 
 
+def test_two_misses_in_one_block_do_not_undo_the_evidence_of_the_others(tmp_path):
+    """The blocks are searched in the order first, third, second, fourth."""
+    size, outcomes = (15_000, 1400), []
+    plain = scattered(np.random.default_rng(0), (3600, 1400), 120)
+    shapes = [*plain, *np.add(plain, (7650, 0, 7650, 0))]
+    shapes += [(x, 700, x + 8, 708) for x in (5400, 5460)]
+    path = write_raster(
+        tmp_path / "a.tif", size, fill=scene(size, shapes).clip(min=9)[None, ..., 0]
+    )
+    finder = Finder(partial(bright, smallest=7))
+    finder._searcher.auto.cues[0].audit_share, finder.on_outcome = 0.6, outcomes.append
+    finder(path)
+    assert sum(trial.reach is None for trial in finder.evidence.trials) == 2
+    assert not any(outcome.failed for outcome in outcomes)
+    assert outcomes[-1].result.coverage.share < 1
+
+
 @ZOOMS
 @pytest.mark.parametrize("kind", ["nodata", "nan", "alpha", "mask"])
 def test_nodata_never_reaches_the_detector(tmp_path, kind, zoom):

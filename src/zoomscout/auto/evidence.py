@@ -125,12 +125,12 @@ class Evidence:
         caught = Counter(each.label for each in self.trials if each.caught(reach))
         return any(caught[label] / total < recall - MARGIN for label, total in totals.items())
 
-    def outdated(self, reach: int, recall: float) -> tuple[Trial, ...]:
+    def outdated(self, reach: int, recall: float, shortest: int = 1) -> tuple[Trial, ...]:
         """The trials before a recent run with more misses than `recall` can explain."""
         misses = 0
         for count, trial in enumerate(reversed(self.trials[-RECENT:]), 1):
             misses += not trial.caught(reach)
-            if misses > 1 and chance_of(misses, count, recall) < SURPRISE:
+            if misses > 1 and count >= shortest and chance_of(misses, count, recall) < SURPRISE:
                 return self.trials[:-count]
         return ()
 

@@ -8,7 +8,7 @@ import numpy as np
 from zoomscout.auto.appearance import Appearance, appearance_of
 from zoomscout.auto.candidates import Cue
 from zoomscout.auto.drift import Drift
-from zoomscout.auto.evidence import RECENT, Estimate, Evidence, chance_of
+from zoomscout.auto.evidence import RECENT, SURPRISE, Estimate, Evidence, chance_of
 from zoomscout.auto.trials import Examiner, dearest_trial
 from zoomscout.cues.hints import search_hints
 from zoomscout.cues.sweep import Sweep
@@ -62,7 +62,7 @@ class Auto:
         self._random = np.random.default_rng(0)
         self._drift = Drift()
         self._allowance = self._audit_debt = 0.0
-        self._resting = self._waiting = self._own_trials = 0
+        self._resting = self._waiting = self._own_trials = self._on_raster = 0
         self._raster: tuple[str | None, Appearance] = None, ()
         self._last_skip: tuple[int, Case] | None = None  # its reach, and on what
 
@@ -97,6 +97,8 @@ class Auto:
         """
         (known, appearance), own = self._raster, appearance_of(scan)
         options = [appearance, own] if raster and raster == known else [own]
+        if raster != known:
+            self._raster, self._on_raster = (raster, own), 0
         cases = [[Case(cue, cue.kind_of(each)) for cue in self.cues] for each in options]
         trusted = (n for n, x in enumerate(cases) if {*map(self._trusted_reach, x)} - {None})
         chosen = next(trusted, 0) if len(options) > 1 else 0
@@ -104,10 +106,14 @@ class Auto:
         return cases[chosen]
 
     def _trusted_reach(self, case: Case) -> int | None:
-        """The cheapest that the evidence supports, and that has not just missed."""
+        """The cheapest that the evidence supports, and that has not just missed.
+
+        A raster's blocks come in no order, so there the last miss says no more than any other.
+        """
         evidence = case.among(self.evidence)
         for reach in range(case.cue.reaches):
-            if evidence.is_clean(reach) and evidence.supports(reach, self.recall):
+            clean = self._raster[0] or evidence.is_clean(reach)
+            if clean and evidence.supports(reach, self.recall):
                 return reach
         return None
 
@@ -146,7 +152,8 @@ class Auto:
         confident = found[found.scores >= self.min_score]
         drifted = not self._raster[0] and self._drift.alarmed_by(confident)
         misses = sum(not trial.caught(reach) for trial in trials.trials)
-        if verdict.failed or drifted or chance_of(misses, len(trials), self.recall) < SUSPICIOUS:
+        chance = chance_of(misses, len(trials), self.recall)
+        if verdict.failed or drifted or chance < (SURPRISE if self._raster[0] else SUSPICIOUS):
             whole = self._calibrate(scan, cases)
             return Verdict(whole.found, None, verdict.failed or whole.failed, whole.catches)
         return Verdict(found, case.among(self.evidence).estimate(reach), False, verdict.catches)
@@ -177,13 +184,15 @@ class Auto:
         """Add the trials, and see whether the grounds for the last skipping still stand."""
         self.evidence = self.evidence.merge(trials)
         self._own_trials += len(trials)
+        self._on_raster += len(trials)
         if not self._last_skip:
             return Verdict(found)
         reach, case = self._last_skip
         caught = [trial.caught(reach) for trial in case.among(trials).trials]
         if all(caught):
             return Verdict(found, catches=len(caught))
-        outdated = case.among(self.evidence).outdated(reach, self.recall)
+        shortest = min(self._on_raster, RECENT) if self._raster[0] else 1
+        outdated = case.among(self.evidence).outdated(reach, self.recall, shortest)
         self.evidence = self.evidence.without(outdated)
         failed = bool(outdated) or case.among(self.evidence).refutes(reach, self.recall)
         if failed:

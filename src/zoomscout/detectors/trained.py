@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -69,14 +70,14 @@ class TrainedModel:
         if not self.network.proposer:
             return flat_proposer(self.card.design.proposer, inference)(pixels, inference.count)
         image = self._input(pixels)
-        with torch.no_grad(), mixed_precision(self.device):
+        with torch.no_grad(), self._precision():
             found = self.network.propose(image, inference)
         return found.on_host().resized(image.size, Photo(pixels).size)
 
     def see(self, image: Input, size: Size) -> Sight:
         """Boxes are given in the pixels of `size`."""
         inference, stretch = self.card.inference, np.tile(np.divide(size, image.size), 2)
-        with torch.no_grad(), mixed_precision(self.device):
+        with torch.no_grad(), self._precision():
             view = self.network.view(image)
             start = time.perf_counter()
             proposed = self.network.propose(image, inference, view)
@@ -84,7 +85,7 @@ class TrainedModel:
             subject = self.network.subject(image.tensor) if self.network.subject else None
 
         def with_first(count: int) -> Detections:
-            with torch.no_grad(), mixed_precision(self.device):
+            with torch.no_grad(), self._precision():
                 results = self.network.head.detect(view, proposed.boxes[:count], inference, subject)
             boxes, scores, classes = (each.cpu().numpy() for each in results)
             return Detections(boxes * stretch, scores, np.array(self.card.classes)[classes - 1])
@@ -142,6 +143,9 @@ class TrainedModel:
         log.info("The budget allows %d regions an image on this machine.", count)
         return with_count(count)
 
+    def _precision(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.runtime else mixed_precision(self.device)
+
     def _input(self, pixels: Pixels) -> Input:
         photo = Photo(pixels)
         tensor = self.trunk(network_pixels(photo, self.card))
@@ -183,7 +187,8 @@ def load_trained(folder: Path, card: Card, device_name: str) -> TrainedModel:
         run = fastest(lambda: neck, key, device_name)
         network.neck, trunk = torch.nn.Identity(), _as_trunk(run)
         runtime = run.runtime if isinstance(run, FirstOutput) else None
-    for layer in network.modules():
+    # Heads on small windows stay in fp32: bf16 would keep a kernel for each count of regions.
+    for layer in () if runtime else network.modules():
         if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d):
             layer.to(precision_of(device))  # once, where autocast would do it for every image
     return TrainedModel(card, network.to(device).eval(), trunk, device, folder, runtime)
