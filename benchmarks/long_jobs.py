@@ -43,20 +43,23 @@ def raster(data: Path, work: Path) -> None:
             figures = f"{seconds:.0f}", f"{tiling * gigapixels / seconds:.1f}", f"{peak:.2f}"
             seams = _at_seams(found[found.scores >= 0.5].boxes, sample, path)
             rows.append([f"{gigapixels:.2f}", f"`{zoom}`", *figures, f"{ap50:.1f}", *seams])
-            print(*rows[-1], file=sys.stderr)
-    header = "Gigapixels|Zoom|s|x `tiles`|GB|AP50|Tanks on an edge|Found|Doubled or cut"
+    header = "Gigapixels|Zoom|s|x `tiles`|GB|AP50|Tanks on an edge: doubled, too small|The others"
     print_table("A composed mosaic of `tanks/val`", header, rows)
 
 
-def _at_seams(found: np.ndarray, sample, path: Path) -> list[int]:
-    """Of the objects that a block's edge crosses."""
+def _at_seams(found: np.ndarray, sample, path: Path) -> list[str]:
+    """Of the objects that a block's edge crosses; and, as the model errs too, of the others."""
     blocks = boxes.as_boxes([piece.block.region for piece in Reader().pieces(path)])
-    shown = boxes.area(boxes.intersection(sample.boxes[:, None], blocks))
-    crossed = sample.boxes[((shown > 0) & (shown < boxes.area(sample.boxes)[:, None])).any(1)]
-    inside = boxes.area(boxes.intersection(crossed[:, None], found)) > 0.7 * boxes.area(found)
-    whole = boxes.iou(crossed[:, None], found) >= 0.5
-    faulty = ((inside | whole).sum(1) > 1) | (inside.any(1) & ~whole.any(1))
-    return [len(crossed), int(whole.any(1).sum()), int(faulty.sum())]
+    truth = sample.boxes[:, None]
+    shown = boxes.shared_area(truth, blocks)
+    crossed = ((shown > 0) & (shown < boxes.area(truth))).any(1)
+    inside = boxes.shared_area(truth, found) > 0.7 * boxes.area(found)
+    whole = boxes.iou(truth, found) >= 0.5
+    doubled, small = (inside | whole).sum(1) > 1, inside.any(1) & ~whole.any(1)
+    return [
+        f"{rows.sum():,}: {doubled[rows].sum()}, {small[rows].sum()}"
+        for rows in (crossed, ~crossed)
+    ]
 
 
 def cluster(data: Path, _: Path) -> None:

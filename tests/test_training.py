@@ -60,6 +60,10 @@ def test_the_default_recipe_overfits_a_few_images(data, model):
     }
 
 
+def test_weights_are_as_readable_as_any_other_file(model):
+    assert len({path.stat().st_mode for path in model.iterdir() if path.is_file()}) == 1
+
+
 def test_the_paper_recipe_overfits_a_few_images(data, tmp_path):
     """The published network and losses, on small inputs and a short schedule."""
     dataset = few_images(data, 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor
 
-from zoomscout.errors import ZoomscoutError
+from zoomscout.errors import ZoomscoutError, first_line
 from zoomscout.safe_files import drafted
 
 Tensors = dict[str, Tensor]
@@ -14,9 +14,15 @@ Tensors = dict[str, Tensor]
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, note: str = "") -> None:
     packed = {name: each.detach().cpu().contiguous() for name, each in tensors.items()}
-    # safetensors' own save_file would leave it readable by its owner alone.
     with drafted(path) as draft:
-        draft.write_bytes(safetensors.torch.save(packed, {"note": note}))
+        draft.touch()
+        mode = draft.stat().st_mode  # safetensors leaves a file readable by its owner alone
+        try:
+            safetensors.torch.save_file(packed, draft, {"note": note})
+        except safetensors.SafetensorError as error:
+            raise ZoomscoutError(f"{path}: {first_line(error)}") from error
+        if draft.stat().st_mode != mode:
+            draft.chmod(mode)
 
 
 def load_tensors(path: Path) -> tuple[Tensors, str]:
