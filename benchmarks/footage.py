@@ -81,11 +81,9 @@ def live(data: Path, work: Path) -> None:
     with _camera(data, work) as address:
         options = "--classes", "boat", "--duration", f"{LIVE_MINUTES}min"
         lines = list(_watched(address, *options))
-    start, (record, _, _), rows = (
-        lines[0][0]["time"] - lines[0][0]["frame"] / composed.RATE,
-        lines[-1],
-        [],
-    )
+    # The camera's clock, by the frame that came soonest: the first ones wait in a buffer.
+    start = min(each["time"] - each["frame"] / composed.RATE for each, _, _ in lines)
+    record, rows = lines[-1][0], []
     for minute in 1, LIVE_MINUTES // 2, LIVE_MINUTES:
         part = [line for line in lines if minute - 1 <= (line[0]["time"] - start) / 60 < minute]
         delays = [when - start - each["frame"] / composed.RATE for each, when, _ in part]

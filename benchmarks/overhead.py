@@ -110,7 +110,7 @@ def _on_photo(path: Path, scratch: Path) -> Tasks:
     found = zoomscout.detect(path, detector, zoom="tiles")
     yield "`draw`", partial(zoomscout.draw, photo, found)
     yield "`Crops`", partial(zoomscout.Crops(scratch, []).write, found, photo)
-    yield "`report`", partial(zoomscout.report, [found], scratch / "found.html")
+    yield "`report`", lambda: zoomscout.report([found], scratch / "found.html").unlink()
     yield "`propose`, KDRP", partial(zoomscout.propose, photo, "kdrp")
     yield "`zoomscout propose`, KDRP", _command("propose", path, "--proposer", "kdrp")
 

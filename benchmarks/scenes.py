@@ -106,7 +106,7 @@ def crowded(samples: list[Sample], share: float, folder: Path, count: int = 2) -
                 labels = [each for each in sample.labels if boxes.iou(np.array(each.box), region)]
                 if all((boxes.clearance(np.array(each.box), region) >= 0).all() for each in labels):
                     moved = [_placed(label, 1, (-x, -y)) for label in labels]
-                    (full if labels else empty).append((image.crop(tuple(region)), moved))
+                    (full if labels else empty).append((image.crop(region.tolist()), moved))
     frames = []
     for number in range(count):
         canvas, labels = Image.new("RGB", image.size), []
