@@ -40,7 +40,8 @@ def searched(size, shapes, peaks, optics, packed=True, detector=bright):
 @given(SIZES, st.sampled_from(OPTICS), st.integers(0, 60), st.integers(0, 99))
 def test_slots_lie_apart_on_their_sheet_and_hold_their_patches(size, optics, count, seed):
     layout = Layout(size, optics)
-    patches = list(covering(random_peaks(size, count, seed), layout, packed=True))
+    (peaks := random_peaks(size, count, seed)).scores += seed / 150  # some are likely, some not
+    patches = list(covering(peaks, layout, packed=True))
     sheets = pack(patches, layout)
     for sheet in sheets:
         slots = boxes.as_boxes(sheet.slots)
@@ -84,6 +85,21 @@ def test_what_the_scout_missed_or_misjudged_is_followed_up(packed):
     found = scan.merged(0.5)
     assert_boxes(found, [large, long, unseen], tolerance=8)
     assert_boxes(found[boxes.area(found.boxes) < 5000], [unseen], tolerance=1.5)
+
+
+@pytest.mark.parametrize("side", [10, 14, 16, 20, 30, 50, 90])
+def test_a_sheet_and_a_tile_never_overrule_each_other(side):
+    square = 900, 900, 900 + side, 900 + side
+    scan = searched((1920, 1080), [square], [square], OPTICS[1])
+    scan.run(scan.layout.tiles)
+    assert_boxes(scan.merged(0.5), [square], tolerance=1.5)
+
+
+def test_second_looks_at_a_crowd_give_way_to_tiles():
+    crowd = [(x, y, x + 50, y + 50) for x in range(60, 3700, 330) for y in range(60, 2100, 330)]
+    scan = searched((3840, 2160), crowd, crowd, Optics())
+    assert scan.looked_everywhere
+    assert_boxes(scan.merged(0.5), crowd, tolerance=1.5)
 
 
 def test_a_full_sheet_is_searched_again_in_tiles():

@@ -62,7 +62,7 @@ class Auto:
         self._random = np.random.default_rng(0)
         self._drift = Drift()
         self._allowance = self._audit_debt = 0.0
-        self._resting = self._waiting = self._own_trials = self._on_raster = 0
+        self._resting = self._waiting = self._own_trials = 0
         self._raster: tuple[str | None, Appearance] = None, ()
         self._last_skip: tuple[int, Case] | None = None  # its reach, and on what
 
@@ -98,7 +98,7 @@ class Auto:
         (known, appearance), own = self._raster, appearance_of(scan)
         options = [appearance, own] if raster and raster == known else [own]
         if raster != known:
-            self._raster, self._on_raster = (raster, own), 0
+            self._raster = raster, own
         cases = [[Case(cue, cue.kind_of(each)) for cue in self.cues] for each in options]
         trusted = (n for n, x in enumerate(cases) if {*map(self._trusted_reach, x)} - {None})
         chosen = next(trusted, 0) if len(options) > 1 else 0
@@ -184,14 +184,13 @@ class Auto:
         """Add the trials, and see whether the grounds for the last skipping still stand."""
         self.evidence = self.evidence.merge(trials)
         self._own_trials += len(trials)
-        self._on_raster += len(trials)
         if not self._last_skip:
             return Verdict(found)
         reach, case = self._last_skip
         caught = [trial.caught(reach) for trial in case.among(trials).trials]
         if all(caught):
             return Verdict(found, catches=len(caught))
-        shortest = min(self._on_raster, RECENT) if self._raster[0] else 1
+        shortest = RECENT if self._raster[0] else 1
         outdated = case.among(self.evidence).outdated(reach, self.recall, shortest)
         self.evidence = self.evidence.without(outdated)
         failed = bool(outdated) or case.among(self.evidence).refutes(reach, self.recall)

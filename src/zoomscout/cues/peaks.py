@@ -74,6 +74,8 @@ def _second_looks(scan: Scan, looks: Sequence[Look], unsettled: Detections) -> l
     scales, alone = scale_for(found.boxes, layout), [*compress(scan.planned, scan.planned.values())]
     for row in np.flatnonzero(~shown_whole(found.boxes, scales / CLOSER, alone, layout.size)):
         plan.add(found.boxes[row], float(scales[row]), float(found.scores[row]))
+        if plan.cost > layout.tiling_cost:
+            return [layout.overview, *layout.tiles]
     return plan.windows
 
 

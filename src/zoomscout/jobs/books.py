@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoomscout.auto.account import Account, Entry
-from zoomscout.auto.evidence import CLEAN_RUN
+from zoomscout.auto.evidence import CLEAN_RUN, RECENT
 from zoomscout.detections import Detections
 from zoomscout.jobs.mosaic import Mosaic
 from zoomscout.jobs.outcome import Outcome
@@ -71,12 +71,14 @@ class Books:
     def _audit(self, outcome: Outcome) -> None:
         result, uncleared = outcome.result, self._uncleared
         self._catches += outcome.catches
-        while uncleared and (outcome.failed or self._catches - uncleared[0][0] >= CLEAN_RUN):
+        while uncleared and (outcome.failed or self._catches >= uncleared[0][0]):
             _, place, entry = uncleared.popleft()
             if outcome.failed:
                 self._reopen(place, entry)
         if result.coverage.recall and result.frame is None:
-            uncleared.append((self._catches, (result.image, outcome.block), Entry.of(result)))
+            # A raster's audit fails on its recent trials together, so it takes as many to clear.
+            due = self._catches + (RECENT if outcome.block else CLEAN_RUN)
+            uncleared.append((due, (result.image, outcome.block), Entry.of(result)))
 
     def _reopen(self, place: Place, entry: Entry) -> None:
         """Its estimate no longer holds, and stays unknown unless the file is searched again."""

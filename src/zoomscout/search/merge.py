@@ -61,9 +61,9 @@ def _gather(looks: Sequence[Look], size: Size, min_score: float) -> _Sightings:
     witnesses = [look.window for look in looks if not look.full]
     overruled = shown_whole(past_cut, better, witnesses, size)
     if (packed := np.array([look.packed for look in looks], bool)[source]).any():
-        # A box on a sheet also yields to a look with context, though that may be less close.
+        # A box on a sheet also yields to a look with context, unless it overrules that look itself.
         alone = [look.window for look in looks if not (look.full or look.packed)]
-        enough = np.minimum(scale / 2, CLEAR_SIDE / longest.clip(min=1))
+        enough = np.minimum(1.001 * scale / CLOSER, CLEAR_SIDE / longest.clip(min=1))
         overruled |= shown_whole(past_cut, np.where(packed, enough, np.inf), alone, size)
     return _Sightings(found, source, cut, overruled, np.zeros(len(found), dtype=bool))
 
