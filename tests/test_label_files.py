@@ -218,6 +218,7 @@ TWINS = [{"id": number, "file_name": f"C:\\{number}\\a.jpg"} for number in (1, 2
         ({"annotations.xml": cvat_file(cvat_image('<box label="a"/>'))}, "line 4: 'xtl' is miss"),
         ({"classes.txt": "\n", "a.jpg": SIZE, "a.txt": LINE}, "classes.txt: names no class"),
         ({"bounding_boxes.txt": "1 1 1 1 1"}, "train_test_split.txt: No such file"),
+        ({"category.txt": "name\tid\nrice\t1"}, "no line begins with the number"),
         ({"category.txt": "id;name\n1;rice"}, "line 2: expected a whole number"),
         ({"a.jpg": SIZE, "a.json": json.dumps(json.loads(coco()) | {"images": TWINS})}, "a name"),
     ],

@@ -14,6 +14,7 @@ from zoomscout.datasets.dataset import (
     parsing,
 )
 from zoomscout.datasets.orientation import turned
+from zoomscout.errors import ZoomscoutError
 from zoomscout.sources.photo import read_header
 
 CLASSES, BOXES = "category.txt", "bb_info.txt"
@@ -28,6 +29,10 @@ def read_uec(folder: Path, split: str | None) -> Dataset:
     present = {
         key: name for key, name in names.items() if in_any_case(folder / key / BOXES).exists()
     }
+    if not present:
+        raise ZoomscoutError(
+            f"{folder / CLASSES}: no line begins with the number of a class folder"
+        )
     photos: dict[str, Sample] = {}  # a photo of several dishes is in several folders
     for key, name in present.items():
         for place, (photo, *edges) in numbered_rows(folder / key / BOXES):
